@@ -1,0 +1,7 @@
+//! Live tail-risk surveillance: rolling Value-at-Risk and Expected Shortfall with confidence bands,
+//! and an online detector for breaks in Expected Shortfall.
+
+pub mod record;
+pub mod sim;
+pub mod stats;
+pub mod time;

@@ -1,0 +1,71 @@
+//! Records: what every source and file is turned into before it reaches the engine.
+
+mod batch;
+mod rejection;
+
+pub use batch::Batch;
+pub use rejection::{Reason, Rejection};
+use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
+
+/// The longest series name, in bytes.
+pub const MAX_NAME_BYTES: usize = 256;
+/// The largest magnitude of a value. It keeps sums of squares, and single-precision copies, finite.
+pub const MAX_MAGNITUDE: f64 = 1e30;
+
+/// What a record's value is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Kind {
+    Price,
+    Return,
+    /// Money made over one interval.
+    Pnl,
+    /// A running total of money made.
+    CumulativePnl,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Price, Self::Return, Self::Pnl, Self::CumulativePnl];
+
+    /// The name of the field that carries this kind.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Price => "price",
+            Self::Return => "return",
+            Self::Pnl => "pnl",
+            Self::CumulativePnl => "cumulative_pnl",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Record<'a> {
+    pub series: &'a str,
+    /// `None` takes the arrival time.
+    pub time: Option<Time>,
+    pub kind: Kind,
+    pub value: f64,
+    /// The 1-based line, or message, of the input that held the record.
+    pub line: u64,
+}
+
+impl Record<'_> {
+    /// Why no series could take this record, if none could.
+    pub fn fault(&self) -> Option<Rejection> {
+        let (reason, detail) = if self.series.is_empty() {
+            (Reason::MissingField, "the series name is empty".to_owned())
+        } else if self.series.len() > MAX_NAME_BYTES {
+            let detail = format!("the series name is longer than {MAX_NAME_BYTES} bytes");
+            return Some(Rejection::new(self.line, Reason::TooLong, detail));
+        } else if self.value.abs() <= MAX_MAGNITUDE {
+            return None;
+        } else {
+            let (kind, value) = (self.kind.name(), self.value);
+            (Reason::BadValue, format!("the {kind} is {value:e}, not a number within ±{MAX_MAGNITUDE:e}"))
+        };
+        Some(Rejection::new(self.line, reason, detail).of(self.series))
+    }
+}

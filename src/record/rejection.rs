@@ -1,0 +1,77 @@
+//! Why a line or record was skipped.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// The `reason` label of `tailwatch_records_rejected_total`.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Reason {
+            $($(#[$doc])* #[serde(rename = $name)] $variant,)*
+        }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    /// Not JSON, not CSV, not UTF-8 or nested too deeply.
+    Malformed = "malformed",
+    MissingField = "missing_field",
+    /// NaN, infinite or not a number at all.
+    BadValue = "bad_value",
+    BadTime = "bad_time",
+    TooLong = "too_long",
+    NonPositivePrice = "non_positive_price",
+    /// An equal repeat of the series' last record.
+    Duplicate = "duplicate",
+    /// A different value for the time of the series' last record.
+    Conflict = "conflict",
+    Late = "late",
+    Future = "future",
+    /// A price far off its series, which the next record reversed.
+    BadPrint = "bad_print",
+    /// A return for a series of prices, or the like.
+    WrongKind = "wrong_kind",
+    OutsideHours = "outside_hours",
+    SeriesLimit = "series_limit",
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub line: u64,
+    pub reason: Reason,
+    pub series: Option<String>,
+    /// The cause in words, with the setting that handles it if there is one.
+    pub detail: String,
+}
+
+impl Rejection {
+    pub fn new(line: u64, reason: Reason, detail: impl Into<String>) -> Self {
+        Self { line, reason, series: None, detail: detail.into() }
+    }
+
+    pub fn of(self, series: &str) -> Self {
+        Self { series: (!series.is_empty()).then(|| series.to_owned()), ..self }
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: ", self.line)?;
+        if let Some(series) = &self.series {
+            write!(f, "{}: ", series.escape_debug())?;
+        }
+        f.write_str(&self.detail)
+    }
+}

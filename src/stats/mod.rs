@@ -1,0 +1,7 @@
+//! The statistics. Everything here works in losses (positive when money is lost), does no I/O and reads no clock.
+
+pub mod estimate;
+pub mod level;
+
+pub use estimate::Risk;
+pub use level::Level;
