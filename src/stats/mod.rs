@@ -1,5 +1,6 @@
 //! The statistics. Everything here works in losses (positive when money is lost), does no I/O and reads no clock.
 
+pub mod detector;
 pub mod estimate;
 pub mod level;
 
