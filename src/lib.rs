@@ -4,4 +4,5 @@
 pub mod record;
 pub mod sim;
 pub mod stats;
+pub mod study;
 pub mod time;

@@ -1,8 +1,10 @@
 //! The statistics. Everything here works in losses (positive when money is lost), does no I/O and reads no clock.
 
+pub mod bands;
 pub mod detector;
 pub mod estimate;
 pub mod level;
+pub mod prefix;
 
 pub use estimate::Risk;
 pub use level::Level;
