@@ -70,8 +70,9 @@ impl Scanner {
                     self.below.push(Run { loss, count: 1 });
                 }
                 if self.below.len() >= prune_at {
-                    floor = self.prune(final_above - self.above.len());
-                    prune_at = self.below.len() * 3 / 2 + 4;
+                    let places = final_above - self.above.len();
+                    floor = self.prune(places);
+                    prune_at = places * 3 / 2 + 8;
                 }
             }
             if len == grows_at {
