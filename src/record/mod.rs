@@ -1,14 +1,32 @@
 //! Records: what every source and file is turned into before it reaches the engine.
 
 mod batch;
+mod calendar;
+pub(crate) mod cells;
+mod decoder;
+pub(crate) mod json;
+pub(crate) mod layout;
+pub(crate) mod lines;
+pub(crate) mod names;
+pub(crate) mod number;
 mod rejection;
+pub(crate) mod table;
+pub(crate) mod times;
 
 pub use batch::Batch;
-pub use rejection::{Reason, Rejection};
+pub use calendar::DateOrder;
+pub use decoder::{Decoder, Format};
+pub use number::{DecimalMark, parse_number};
+pub use rejection::{Reason, Rejection, excerpt};
 use serde::{Deserialize, Serialize};
+pub use times::{TimeUnit, parse_time};
 
 use crate::time::Time;
 
+/// The longest line, in bytes. A wide table of 50,000 columns fits.
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+/// How deeply a JSON record may nest its unknown fields.
+pub const MAX_JSON_DEPTH: usize = 64;
 /// The longest series name, in bytes.
 pub const MAX_NAME_BYTES: usize = 256;
 /// The largest magnitude of a value. It keeps sums of squares, and single-precision copies, finite.

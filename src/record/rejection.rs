@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Kind, MAX_NAME_BYTES};
+
 macro_rules! reasons {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
         /// The `reason` label of `tailwatch_records_rejected_total`.
@@ -62,7 +64,36 @@ impl Rejection {
     }
 
     pub fn of(self, series: &str) -> Self {
-        Self { series: (!series.is_empty()).then(|| series.to_owned()), ..self }
+        Self { series: (1..=MAX_NAME_BYTES).contains(&series.len()).then(|| series.to_owned()), ..self }
+    }
+
+    #[cold]
+    pub(super) fn bad_time(line: u64, text: &str) -> Self {
+        let detail = format!("{} is not a time: write RFC 3339, a date or an epoch, in 1678 to 2261", excerpt(text));
+        Self::new(line, Reason::BadTime, detail)
+    }
+
+    #[cold]
+    pub(super) fn bad_value(line: u64, kind: Kind, text: &str) -> Self {
+        Self::new(line, Reason::BadValue, format!("the {} {} is not a finite number", kind.name(), excerpt(text)))
+    }
+
+    #[cold]
+    pub(super) fn no_value(line: u64) -> Self {
+        Self::new(line, Reason::MissingField, "the record has no price, return, pnl or cumulative_pnl")
+    }
+
+    #[cold]
+    pub(super) fn several_values(line: u64) -> Self {
+        Self::new(line, Reason::Malformed, "the record has more than one of price, return, pnl and cumulative_pnl")
+    }
+}
+
+/// The start of some input, quoted and escaped, for a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
     }
 }
 

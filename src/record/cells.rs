@@ -1,0 +1,115 @@
+//! Cuts one line of a table into cells.
+
+use std::{borrow::Cow, ops::Range};
+
+/// In order of preference: a comma may also be a decimal mark, so it comes last.
+pub(crate) const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+
+/// Where the cells of the latest line lie, without their quotes and surrounding spaces.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Cells(Vec<Range<usize>>);
+
+#[derive(Debug)]
+pub(crate) struct BrokenQuote;
+
+impl Cells {
+    /// A delimiter of space stands for any run of spaces.
+    #[inline]
+    pub fn split(&mut self, line: &str, delimiter: u8) -> Result<(), BrokenQuote> {
+        let bytes = line.as_bytes();
+        self.0.clear();
+        let mut start = 0;
+        loop {
+            while bytes.get(start) == Some(&b' ') {
+                start += 1;
+            }
+            let end;
+            if bytes.get(start) == Some(&b'"') {
+                let close = closing_quote(bytes, start + 1).ok_or(BrokenQuote)?;
+                end = find(bytes, close + 1, delimiter);
+                if !bytes[close + 1..end].trim_ascii().is_empty() {
+                    return Err(BrokenQuote);
+                }
+                self.0.push(trimmed(bytes, start + 1..close));
+            } else {
+                end = find(bytes, start, delimiter);
+                self.0.push(trimmed(bytes, start..end));
+            }
+            if end == bytes.len() {
+                return Ok(());
+            }
+            start = end + 1;
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Empty past the end of a short row. Doubled quotes stay doubled.
+    #[inline]
+    pub fn get<'a>(&self, line: &'a str, index: usize) -> &'a str {
+        self.0.get(index).map_or("", |range| &line[range.clone()])
+    }
+
+    /// The cell as its writer meant it: doubled quotes inside quotes are single again.
+    #[inline]
+    pub fn text<'a>(&self, line: &'a str, index: usize) -> Cow<'a, str> {
+        let Some(range) = self.0.get(index) else { return Cow::Borrowed("") };
+        let cell = &line[range.clone()];
+        let quoted = line.as_bytes()[range.end..].trim_ascii_start().first() == Some(&b'"');
+        if quoted && cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }
+    }
+
+    /// Every cell up to the last that is not empty.
+    pub fn of(line: &str, delimiter: u8) -> Result<Vec<String>, BrokenQuote> {
+        let mut cells = Self::default();
+        cells.split(line, delimiter)?;
+        let filled = cells.0.iter().rposition(|range| !range.is_empty()).map_or(0, |last| last + 1);
+        Ok((0..filled).map(|index| cells.text(line, index).into_owned()).collect())
+    }
+}
+
+/// The delimiter that cuts a header into the most cells.
+pub(crate) fn delimiter_of(header: &str) -> u8 {
+    let count = |delimiter: &u8| Cells::of(header, *delimiter).map_or(0, |cells| cells.len());
+    DELIMITERS.into_iter().max_by_key(count).unwrap_or(b',')
+}
+
+/// The position of the next `byte`, or the end. Cells are too short for `memchr` to pay, so this reads by words.
+#[inline]
+fn find(bytes: &[u8], mut at: usize, byte: u8) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    while let Some(word) = bytes[at..].first_chunk() {
+        let zero_where_equal = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+        let matches = zero_where_equal.wrapping_sub(ONES) & !zero_where_equal & (ONES << 7);
+        if matches != 0 {
+            return at + matches.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    bytes[at..].iter().position(|&other| other == byte).map_or(bytes.len(), |offset| at + offset)
+}
+
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at = find(bytes, at, b'"');
+        bytes.get(at)?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// Without spaces, tabs and the NULs that pad fixed-width exports.
+#[inline]
+fn trimmed(bytes: &[u8], Range { mut start, mut end }: Range<usize>) -> Range<usize> {
+    while start < end && bytes[end - 1] <= b' ' {
+        end -= 1;
+    }
+    while start < end && bytes[start] <= b' ' {
+        start += 1;
+    }
+    start..end
+}

@@ -1,0 +1,190 @@
+//! Times as programs, vendors and spreadsheets write them.
+
+use jiff::{
+    civil::Date,
+    tz::{AmbiguousOffset, TimeZone},
+};
+use serde::{Deserialize, Serialize};
+
+use super::calendar::{self, DateOrder, Written};
+use crate::time::{Span, Time};
+
+/// RFC 3339, a date, or an epoch in s, ms, µs or ns (told apart by size; a fraction is kept exactly).
+/// A time without an offset is UTC.
+pub fn parse_time(text: &str) -> Option<Time> {
+    let text = text.trim_ascii();
+    TimeNotation { digits: Digits::of(text), ..TimeNotation::default() }.parse(text, None)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeUnit {
+    S,
+    Ms,
+    Us,
+    Ns,
+    /// A spreadsheet's serial date.
+    Days,
+}
+
+impl TimeUnit {
+    /// The unit that puts an epoch of this size after February 1973.
+    pub(crate) fn of_epoch(size: u64) -> Self {
+        match size {
+            ..100_000_000_000 => Self::S,
+            100_000_000_000..100_000_000_000_000 => Self::Ms,
+            100_000_000_000_000..100_000_000_000_000_000 => Self::Us,
+            _ => Self::Ns,
+        }
+    }
+
+    fn nanoseconds(self) -> i64 {
+        match self {
+            Self::S => Span::SECOND.0,
+            Self::Ms => Span::MILLISECOND.0,
+            Self::Us => 1_000,
+            Self::Ns => 1,
+            Self::Days => Span::DAY.0,
+        }
+    }
+}
+
+/// What a time that is only a number means.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Digits {
+    /// An epoch whose size gives its unit.
+    #[default]
+    Epoch,
+    /// An epoch in this unit, or a spreadsheet's serial date.
+    Counted(TimeUnit),
+    SinceMidnight(Date, TimeUnit),
+    /// `yyyymmdd`, which may stop after the year or month, or go on to the minute or second.
+    Calendar,
+}
+
+impl Digits {
+    /// The likelier reading of one time: as an epoch, `20200316` would fall in 1970.
+    pub fn of(text: &str) -> Self {
+        let dated = matches!(text.len(), 8 | 14) && calendar::compact(text.as_bytes()).is_some();
+        if dated && matches!(&text.as_bytes()[..2], b"18" | b"19" | b"20") { Self::Calendar } else { Self::Epoch }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TimeNotation {
+    pub digits: Digits,
+    /// Without it, a date such as 01/02/2024 is no date.
+    pub order: Option<DateOrder>,
+    /// Of times of day that have no offset. `None` is UTC.
+    pub zone: Option<TimeZone>,
+}
+
+impl TimeNotation {
+    /// `previous`, the time of the row before, tells apart the two passes through the hour when clocks go back.
+    #[inline]
+    pub fn parse(&self, text: &str, previous: Option<Time>) -> Option<Time> {
+        let bytes = text.as_bytes();
+        let written = match (self.digits, Count::parse(bytes)) {
+            (Digits::Epoch, Some(count)) => return count.nanoseconds(TimeUnit::of_epoch(count.whole)).map(Time),
+            (Digits::Counted(TimeUnit::Days), Some(count)) => count.serial_date()?,
+            (Digits::Counted(unit), Some(count)) => return count.nanoseconds(unit).map(Time),
+            (Digits::SinceMidnight(date, unit), Some(count)) => Written::at(date, count.nanoseconds(unit)?),
+            (Digits::SinceMidnight(date, _), None) => calendar::on(date, bytes)?,
+            (Digits::Calendar, Some(_)) => calendar::compact(bytes)?,
+            (_, None) => calendar::parse(bytes, self.order)?,
+        };
+        self.place(written, previous)
+    }
+
+    /// A date and a time of day from separate cells. The second may instead hold a whole time.
+    pub fn parse_pair(&self, date: &str, clock: &str, previous: Option<Time>) -> Option<Time> {
+        if clock.is_empty() {
+            return self.parse(date, previous);
+        }
+        let day = Self { zone: None, ..*self }.parse(date, None)?;
+        match calendar::on(TimeZone::UTC.to_datetime(day.timestamp()).date(), clock.as_bytes()) {
+            Some(written) => self.place(written, previous),
+            None if clock.len() > 8 => Self { digits: Digits::Epoch, ..self.clone() }.parse(clock, previous),
+            None => None,
+        }
+    }
+
+    #[inline]
+    fn place(&self, written: Written, previous: Option<Time>) -> Option<Time> {
+        let wall = written.day.checked_mul(Span::DAY.0)?.checked_add(written.clock.unwrap_or(0))?;
+        let at = |offset: i32| wall.checked_sub(i64::from(offset) * Span::SECOND.0).map(Time);
+        match (written.offset, &self.zone) {
+            (Some(offset), _) => at(offset),
+            // A bare date is a label, the same in every zone.
+            (None, Some(zone)) if written.clock.is_some() => {
+                match zone.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(Time(wall).timestamp())).offset() {
+                    AmbiguousOffset::Unambiguous { offset } => at(offset.seconds()),
+                    AmbiguousOffset::Gap { .. } => None,
+                    AmbiguousOffset::Fold { before, after } => {
+                        at(before.seconds()).filter(|&first| Some(first) > previous).or(at(after.seconds()))
+                    }
+                }
+            }
+            _ => Some(Time(wall)),
+        }
+    }
+}
+
+/// A decimal number, kept exact.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Count {
+    pub negative: bool,
+    pub whole: u64,
+    /// In units of 10⁻¹⁸.
+    fraction: u64,
+}
+
+impl Count {
+    const FRACTION_DIGITS: u32 = 18;
+
+    #[inline]
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let negative = unsigned.len() < text.len();
+        let (whole, rest) = calendar::digits(unsigned)?;
+        match rest {
+            [] => Some(Self { negative, whole, fraction: 0 }),
+            [b'.' | b'e' | b'E', ..] => Self::parse_real(negative, str::from_utf8(unsigned).ok()?),
+            _ => None,
+        }
+    }
+
+    fn parse_real(negative: bool, text: &str) -> Option<Self> {
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let mut place = exponent.parse::<i8>().ok()? as i64 + whole.len() as i64 + i64::from(Self::FRACTION_DIGITS);
+        let mut scaled = 0u128;
+        for digit in whole.chars().chain(fraction.chars()) {
+            let digit = u128::from(digit.to_digit(10)?);
+            place -= 1;
+            if let Ok(place) = u32::try_from(place) {
+                scaled = scaled.checked_add(digit.checked_mul(10u128.checked_pow(place)?)?)?;
+            }
+        }
+        let one = 10u128.pow(Self::FRACTION_DIGITS);
+        Some(Self { negative, whole: u64::try_from(scaled / one).ok()?, fraction: (scaled % one) as u64 })
+    }
+
+    #[inline]
+    fn nanoseconds(self, unit: TimeUnit) -> Option<i64> {
+        let mut size = i64::try_from(self.whole).ok()?.checked_mul(unit.nanoseconds())?;
+        if self.fraction > 0 {
+            let part = i128::from(self.fraction) * i128::from(unit.nanoseconds()) / 10i128.pow(Self::FRACTION_DIGITS);
+            size = size.checked_add(part as i64)?;
+        }
+        Some(if self.negative { -size } else { size })
+    }
+
+    /// Spreadsheets count days from 1899-12-30, and write too few digits for more than whole seconds.
+    fn serial_date(self) -> Option<Written> {
+        const DAYS_BEFORE_1970: i64 = 25_569;
+        let day = i64::try_from(self.whole).ok().filter(|_| !self.negative)? - DAYS_BEFORE_1970;
+        let seconds = (self.fraction as f64 / 1e18 * Span::DAY.seconds()).round() as i64;
+        Some(Written { day, clock: (seconds > 0).then_some(seconds * Span::SECOND.0), offset: None })
+    }
+}
