@@ -1,10 +1,14 @@
 //! The statistics. Everything here works in losses (positive when money is lost), does no I/O and reads no clock.
 
+pub mod backtest;
 pub mod bands;
 pub mod detector;
 pub mod estimate;
 pub mod level;
 pub mod prefix;
+pub mod ring;
+pub mod shape;
+pub mod window;
 
 pub use estimate::Risk;
 pub use level::Level;

@@ -1,0 +1,64 @@
+//! The most recent values of a stream, in bounded memory.
+
+use serde::{Deserialize, Serialize};
+
+/// Grows as values come, never past its capacity, and then overwrites the oldest.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ring<T> {
+    values: Vec<T>,
+    /// Where the oldest value is, once the ring is full.
+    oldest: usize,
+    capacity: usize,
+}
+
+impl<T: Copy> Ring<T> {
+    pub fn new(capacity: usize) -> Self {
+        Self { values: Vec::new(), oldest: 0, capacity }
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: T) {
+        if self.values.len() < self.capacity {
+            return self.grow(value);
+        }
+        self.values[self.oldest] = value;
+        self.oldest = if self.oldest + 1 == self.capacity { 0 } else { self.oldest + 1 };
+    }
+
+    fn grow(&mut self, value: T) {
+        let len = self.values.len();
+        if len == self.values.capacity() {
+            self.values.reserve_exact((3 * len).max(32).min(self.capacity - len));
+        }
+        self.values.push(value);
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// The value pushed `age` pushes before the newest.
+    pub fn back(&self, age: usize) -> T {
+        self.values[(self.oldest + self.len() - 1 - age) % self.len()]
+    }
+
+    /// The newest `count` values, or all if there are fewer, oldest first.
+    pub fn newest(&self, count: usize) -> impl DoubleEndedIterator<Item = T> + Clone {
+        self.newest_slices(count).into_iter().flatten().copied()
+    }
+
+    /// [`Self::newest`] as the two runs that it occupies.
+    pub fn newest_slices(&self, count: usize) -> [&[T]; 2] {
+        let (newer, older) = self.values.split_at(self.oldest);
+        let from_older = count.saturating_sub(newer.len()).min(older.len());
+        [&older[older.len() - from_older..], &newer[newer.len().saturating_sub(count)..]]
+    }
+}
