@@ -2,6 +2,7 @@
 //! and an online detector for breaks in Expected Shortfall.
 
 pub mod record;
+pub mod returns;
 pub mod sim;
 pub mod stats;
 pub mod study;

@@ -1,0 +1,353 @@
+//! The path of one series' records: checked, held if suspect, put into bars, and differenced.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Jump, ReturnKind, Sampling, Session,
+    bars::{OpenBars, Point, bar_end},
+    guard::{self, Finding, Held, Tick},
+    pace::Pace,
+    split::restated,
+};
+use crate::{
+    record::{Kind, MAX_MAGNITUDE, Reason, Record, Rejection},
+    time::{Span, Time},
+};
+
+/// Records older than this on arrival are history, not a delayed feed.
+const HISTORY_AGE: Span = Span::HOUR;
+/// History's last bar closes after this much silence.
+const HISTORY_PATIENCE: Span = Span::SECOND.times(5);
+
+/// What a record, or the passing of time, led to.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    /// A record was taken for good. For a held record this comes later.
+    Accepted,
+    Loss(Loss),
+    Gap(Gap),
+    Jump(Jump),
+    /// An earlier record, which was held, turned out to be wrong.
+    Discarded(Rejection),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Loss {
+    pub time: Time,
+    /// The start of its bar, or else its time: what aligns it with other series.
+    pub period: Time,
+    pub loss: f64,
+    /// The series' usual spacing.
+    pub horizon: Option<Span>,
+    /// Whether it was reported as a [`Jump`] already.
+    pub announced: bool,
+    /// For prices, the later over the earlier.
+    pub price_ratio: Option<f64>,
+}
+
+/// A loss that spans too long to stand beside the others.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Gap {
+    pub loss: Loss,
+    pub since: Time,
+    /// A running total went back to about zero on a new day, though no reset is set.
+    pub looks_like_reset: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Sampler {
+    kind: Kind,
+    /// The records have no times, and neither does the input, so they are numbered in minutes.
+    untimed: bool,
+    newest: Option<Tick>,
+    previous: Option<Point>,
+    held: Option<Box<Held>>,
+    pace: Pace,
+    bars: OpenBars,
+    #[serde(skip)]
+    session: Option<Session>,
+}
+
+impl Sampler {
+    pub fn new(kind: Kind) -> Self {
+        let (pace, bars) = (Pace::default(), OpenBars::new());
+        Self { kind, untimed: false, newest: None, previous: None, held: None, pace, bars, session: None }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    #[inline]
+    pub fn horizon(&self) -> Option<Span> {
+        self.pace.usual().filter(|_| !self.untimed)
+    }
+
+    /// The time and value of the latest record.
+    #[inline]
+    pub fn newest(&self) -> Option<(Time, f64)> {
+        self.newest.map(|tick| (tick.time, tick.value))
+    }
+
+    /// Call after the settings change.
+    pub fn forget_session(&mut self) {
+        self.session = None;
+    }
+
+    /// `arrival` is the clock when the record came, which history does not have.
+    #[inline]
+    pub fn push(
+        &mut self,
+        record: Record<'_>,
+        arrival: Option<Time>,
+        sampling: &Sampling,
+        emit: &mut impl FnMut(Step),
+    ) -> Result<(), Rejection> {
+        let tick = Tick { time: record.time.unwrap_or_else(|| self.stamp(arrival)), value: record.value };
+        if tick.time > sampling.to {
+            return Ok(());
+        }
+        let reject = |(reason, detail)| Rejection::new(record.line, reason, detail);
+        self.check(record.kind, tick, sampling).map_err(reject)?;
+        if self.held.is_some() {
+            self.resolve_held(tick, sampling, emit).map_err(reject)?;
+        }
+
+        let last = self.newest;
+        let odd_time = last.is_none_or(|last| guard::is_odd_time(tick.time, last.time, arrival, &self.pace, sampling));
+        if odd_time && guard::is_far_future(tick.time, arrival) {
+            return Err(reject((Reason::Future, format!("the time {} is far in the future", tick.time))));
+        }
+        let odd_time = odd_time && last.is_some() && record.time.is_some();
+        let jump = last.filter(|_| self.needs_positive(sampling)).and_then(|last| guard::jump(last, tick, sampling));
+        if odd_time || jump.is_some() {
+            let held = Held { tick, line: record.line, odd_time, odd_price: jump.is_some() };
+            return self.hold(held, jump, sampling, emit);
+        }
+        self.take(tick, false, sampling, emit);
+        Ok(())
+    }
+
+    /// Times only rise, so that records without one are never duplicates.
+    fn stamp(&mut self, arrival: Option<Time>) -> Time {
+        let latest = self.held.iter().map(|held| held.tick.time).chain(self.newest.map(|tick| tick.time)).max();
+        self.untimed = arrival.is_none();
+        match arrival {
+            Some(now) => latest.map_or(now, |latest| now.max(latest + Span(1))),
+            None => latest.unwrap_or_default() + Span::MINUTE,
+        }
+    }
+
+    #[inline]
+    fn needs_positive(&self, sampling: &Sampling) -> bool {
+        self.kind == Kind::Price && sampling.returns != ReturnKind::Difference
+    }
+
+    #[inline]
+    fn check(&mut self, kind: Kind, tick: Tick, sampling: &Sampling) -> Result<(), (Reason, String)> {
+        if kind != self.kind {
+            return Err((Reason::WrongKind, format!("a {} for a series of {}", kind.name(), self.kind.name())));
+        }
+        if tick.value <= 0.0 && self.needs_positive(sampling) {
+            let detail = format!(
+                "the price {} at {} is not above zero; if it is real, set returns = \"difference\" \
+                 (--returns difference)",
+                tick.value,
+                tick.time.brief()
+            );
+            return Err((Reason::NonPositivePrice, detail));
+        }
+        if let Some(hours) = &sampling.hours
+            && !self.session.is_some_and(|session| session.holds(tick.time))
+        {
+            let outside = || (Reason::OutsideHours, format!("{} is outside the trading hours", tick.time));
+            self.session = Some(hours.session_at(tick.time).ok_or_else(outside)?);
+        }
+        self.check_order(tick, sampling)
+    }
+
+    #[inline]
+    fn check_order(&self, tick: Tick, sampling: &Sampling) -> Result<(), (Reason, String)> {
+        let Some(newest) = self.newest else { return Ok(()) };
+        let closed = self.previous.map_or(Time::MIN, |previous| previous.slot);
+        let in_time = match sampling.bar_length(self.kind) {
+            None => tick.time > newest.time,
+            Some(length) => {
+                tick.time >= closed
+                    && (tick.time >= newest.time || bar_end(tick.time, length) + sampling.lateness > newest.time)
+            }
+        };
+        if in_time { Ok(()) } else { Err(out_of_order(tick, newest)) }
+    }
+
+    #[cold]
+    fn resolve_held(
+        &mut self,
+        next: Tick,
+        sampling: &Sampling,
+        emit: &mut impl FnMut(Step),
+    ) -> Result<(), (Reason, String)> {
+        let (Some(held), Some(last)) = (&self.held, self.newest) else { return Ok(()) };
+        let (tick, announced) = (held.tick, held.odd_price && !held.odd_time);
+        if next.time == tick.time && next.value == tick.value {
+            return Err(out_of_order(next, tick));
+        }
+        match held.judge(last, next, sampling) {
+            Finding::Undecided => return Ok(()),
+            Finding::Refuted(rejection) => emit(Step::Discarded(rejection)),
+            Finding::Confirmed => self.take(tick, announced, sampling, emit),
+        }
+        self.held = None;
+        self.check_order(next, sampling)
+    }
+
+    #[cold]
+    fn hold(
+        &mut self,
+        held: Held,
+        jump: Option<Jump>,
+        sampling: &Sampling,
+        emit: &mut impl FnMut(Step),
+    ) -> Result<(), Rejection> {
+        if self.held.is_some() {
+            return Err(held.bad_print(&format!("{} is older than another such price", held.tick.value)));
+        }
+        if let Some(jump) = jump.filter(|_| !held.odd_time) {
+            self.close_bars(jump.time - sampling.lateness, sampling, emit);
+            if jump.time >= sampling.from {
+                emit(Step::Jump(jump));
+            }
+        }
+        self.held = Some(Box::new(held));
+        Ok(())
+    }
+
+    #[inline]
+    fn take(&mut self, tick: Tick, announced: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        emit(Step::Accepted);
+        let last = self.newest;
+        if last.is_none_or(|last| tick.time >= last.time) {
+            self.newest = Some(tick);
+        }
+        let point = Point { time: tick.time, slot: tick.time, value: tick.value, announced };
+        let Some(length) = sampling.bar_length(self.kind) else { return self.finish(point, sampling, emit) };
+        if let Some(last) = last {
+            let step = tick.time - last.time;
+            self.bars.note_step(step == length || (step > length && step.0 % length.0 == 0));
+        }
+        self.close_bars(tick.time - sampling.lateness, sampling, emit);
+        // A held record can find its bar closed by the clock. It then opens the next one.
+        let closed = self.previous.map_or(Time::MIN, |previous| previous.slot);
+        let slot = bar_end(tick.time.max(closed), length);
+        self.bars.add(Point { slot, ..point }, matches!(self.kind, Kind::Return | Kind::Pnl));
+    }
+
+    #[inline]
+    fn close_bars(&mut self, ended_by: Time, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        while let Some(bar) = self.bars.close_by(ended_by) {
+            self.finish(bar, sampling, emit);
+        }
+    }
+
+    /// When the clock will close the oldest bar, if the latest record arrived at `heard` and no other comes.
+    ///
+    /// The data's time is taken to run on from that record, so a delayed feed keeps its whole bar.
+    pub fn bar_deadline(&self, heard: Time, sampling: &Sampling) -> Option<Time> {
+        let (due, newest) = (self.bars.oldest_end()? + sampling.lateness, self.newest?.time);
+        let wait = if heard - newest > HISTORY_AGE { (due - newest).min(HISTORY_PATIENCE) } else { due - newest };
+        Some(if self.bars.records_are_bars() { due.min(heard + wait) } else { heard + wait })
+    }
+
+    pub fn advance(&mut self, now: Time, heard: Time, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        while self.bar_deadline(heard, sampling).is_some_and(|deadline| deadline <= now)
+            && let Some(bar) = self.bars.close_by(Time::MAX)
+        {
+            self.finish(bar, sampling, emit);
+        }
+    }
+
+    /// The input has ended: closes every bar, and settles a held record without a next one.
+    pub fn flush(&mut self, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        match self.held.take() {
+            Some(held) if held.odd_price => {
+                emit(Step::Discarded(held.bad_print(&format!("no record follows {} to confirm it", held.tick.value))));
+            }
+            Some(held) => self.take(held.tick, false, sampling, emit),
+            None => {}
+        }
+        self.close_bars(Time::MAX, sampling, emit);
+    }
+
+    #[inline]
+    fn finish(&mut self, point: Point, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        let previous = self.previous.replace(point);
+        let spacing = previous.map(|previous| point.slot - previous.slot);
+        let long = spacing.is_some_and(|spacing| self.pace.is_exceeded(spacing, sampling.gap_multiple));
+        if let Some(spacing) = spacing {
+            self.pace.observe(spacing);
+        }
+        if point.time < sampling.from {
+            return;
+        }
+        let loss = |change: f64, price_ratio| Loss {
+            time: point.time,
+            period: point.slot - sampling.bar_length(self.kind).unwrap_or_default(),
+            loss: sampling.side.loss(change).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE),
+            horizon: self.horizon(),
+            announced: point.announced,
+            price_ratio,
+        };
+        let (loss, previous, looks_like_reset) = match (self.kind, previous) {
+            (Kind::Return | Kind::Pnl, _) => return emit(Step::Loss(loss(point.value, None))),
+            (_, None) => return,
+            (Kind::Price, Some(previous)) => {
+                let before = restated(previous.value, previous.time, point.time, &sampling.splits);
+                let price_ratio = self.needs_positive(sampling).then(|| point.value / before);
+                (loss(sampling.returns.between(before, point.value), price_ratio), previous, false)
+            }
+            (Kind::CumulativePnl, Some(previous)) => match &sampling.daily_reset {
+                Some(reset) if reset.falls_between(previous.time, point.time) => {
+                    (loss(point.value, None), previous, false)
+                }
+                Some(_) => (loss(point.value - previous.value, None), previous, false),
+                None => (loss(point.value - previous.value, None), previous, self.looks_like_reset(previous, point)),
+            },
+        };
+        if long || looks_like_reset || self.spans_a_close(previous.time, point.time, sampling) {
+            emit(Step::Gap(Gap { loss, since: previous.time, looks_like_reset }));
+        } else {
+            emit(Step::Loss(loss));
+        }
+    }
+
+    fn looks_like_reset(&self, previous: Point, point: Point) -> bool {
+        let day = |point: Point| bar_end(point.time, Span::DAY);
+        self.horizon().is_some_and(|horizon| horizon <= Span::HOUR)
+            && day(previous) != day(point)
+            && point.value.abs() < 0.2 * previous.value.abs()
+    }
+
+    #[inline]
+    fn spans_a_close(&self, earlier: Time, later: Time, sampling: &Sampling) -> bool {
+        let Some(hours) = &sampling.hours else { return false };
+        let daily = sampling.bar_length(self.kind).max(self.horizon()) >= Some(Span::DAY);
+        !daily
+            && !self.session.is_some_and(|session| session.holds(earlier) && session.holds(later))
+            && hours.open_since(later).is_some_and(|open| earlier < open)
+    }
+}
+
+#[cold]
+fn out_of_order(tick: Tick, newest: Tick) -> (Reason, String) {
+    let time = tick.time.brief();
+    if tick.time == newest.time && tick.value == newest.value {
+        (Reason::Duplicate, format!("the record for {time} is repeated"))
+    } else if tick.time == newest.time {
+        (Reason::Conflict, format!("{} for {time} differs from the {} that came first", tick.value, newest.value))
+    } else if tick.time < newest.time {
+        (Reason::Late, format!("{time} comes after {}", newest.time.brief()))
+    } else {
+        (Reason::Late, format!("the bar for {time} has closed; a longer `lateness` would wait for it"))
+    }
+}
