@@ -1,6 +1,7 @@
 //! Live tail-risk surveillance: rolling Value-at-Risk and Expected Shortfall with confidence bands,
 //! and an online detector for breaks in Expected Shortfall.
 
+pub mod engine;
 pub mod record;
 pub mod returns;
 pub mod sim;

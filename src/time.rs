@@ -30,6 +30,12 @@ impl Time {
         Span(self.0).seconds()
     }
 
+    /// The start of the interval of that length, counted from the epoch, which holds this time.
+    #[inline]
+    pub fn floor(self, length: Span) -> Self {
+        self - Span(self.0.rem_euclid(length.0))
+    }
+
     /// For people: just the date when the time is midnight UTC, as it is in daily data.
     pub fn brief(self) -> String {
         let full = self.to_string();
@@ -118,6 +124,18 @@ impl FromStr for Span {
     }
 }
 
+/// RFC 3339, or a date, which stands for its midnight in UTC.
+impl FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let midnight = || format!("{text}T00:00:00Z").parse().ok();
+        text.parse().ok().or_else(midnight).and_then(Self::from_timestamp).ok_or_else(|| {
+            format!("{text:?} is not a time in the years 1678 to 2261: write it like 2020-03-16 or 2020-03-16T20:00:00Z")
+        })
+    }
+}
+
 // Both types are text in JSON and TOML, and integers in stored state.
 
 impl Serialize for Time {
@@ -129,8 +147,7 @@ impl Serialize for Time {
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            Self::from_timestamp(Timestamp::deserialize(deserializer)?)
-                .ok_or_else(|| de::Error::custom("the time is outside the years 1678 to 2261"))
+            String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
         } else {
             i64::deserialize(deserializer).map(Self)
         }

@@ -10,20 +10,24 @@ use crate::time::Time;
 pub struct Batch {
     /// Every record's series name, end to end, so that a record costs no allocation.
     names: String,
-    rows: Vec<Row>,
+    /// Packed, so that storing a batch is one copy.
+    #[serde(with = "serde_bytes")]
+    rows: Vec<u8>,
     rejections: Vec<Rejection>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Row {
-    time: Option<Time>,
-    value: f64,
-    line: u64,
-    name_len: u16,
-    kind: Kind,
-}
+/// A row is three little-endian words: the time, the value, and the line above the name's length and the kind.
+type Row = [[u8; 8]; 3];
+const NO_TIME: Time = Time::MIN;
 
 impl Batch {
+    /// An empty batch with room for as much as this one holds.
+    pub fn alike(&self) -> Self {
+        let room = |len: usize| len + len / 8;
+        let (names, rows) = (String::with_capacity(room(self.names.len())), Vec::with_capacity(room(self.rows.len())));
+        Self { names, rows, rejections: Vec::new() }
+    }
+
     /// Adds the record, or its rejection if it has a [fault](Record::fault).
     #[inline]
     pub fn push(&mut self, record: Record<'_>) {
@@ -32,7 +36,9 @@ impl Batch {
         }
         let Record { series, time, kind, value, line } = record;
         self.names.push_str(series);
-        self.rows.push(Row { time, value, line, name_len: series.len() as u16, kind });
+        let rest = line << 12 | (series.len() as u64) << 2 | kind as u64;
+        let row: Row = [time.unwrap_or(NO_TIME).0.to_le_bytes(), value.to_le_bytes(), rest.to_le_bytes()];
+        self.rows.extend_from_slice(row.as_flattened());
     }
 
     pub fn reject(&mut self, rejection: Rejection) {
@@ -41,11 +47,17 @@ impl Batch {
 
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
         let mut names = self.names.as_str();
-        self.rows.iter().map(move |row| {
-            let (series, rest) = names.split_at(row.name_len.into());
-            names = rest;
-            Record { series, time: row.time, kind: row.kind, value: row.value, line: row.line }
+        self.rows().iter().map(move |&[time, value, rest]| {
+            let rest = u64::from_le_bytes(rest);
+            let series;
+            (series, names) = names.split_at((rest as usize >> 2) & 1023);
+            let time = Some(Time(i64::from_le_bytes(time))).filter(|&time| time != NO_TIME);
+            Record { series, time, kind: Kind::ALL[rest as usize & 3], value: f64::from_le_bytes(value), line: rest >> 12 }
         })
+    }
+
+    fn rows(&self) -> &[Row] {
+        self.rows.as_chunks().0.as_chunks().0
     }
 
     pub fn rejections(&self) -> &[Rejection] {
@@ -54,7 +66,7 @@ impl Batch {
 
     /// Records and rejections together.
     pub fn len(&self) -> usize {
-        self.rows.len() + self.rejections.len()
+        self.rows().len() + self.rejections.len()
     }
 
     pub fn is_empty(&self) -> bool {

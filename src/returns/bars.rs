@@ -19,7 +19,7 @@ pub struct Point {
 /// The end of the bar that holds `time`.
 #[inline]
 pub fn bar_end(time: Time, length: Span) -> Time {
-    time - Span(time.0.rem_euclid(length.0)) + length
+    time.floor(length) + length
 }
 
 /// The bars that can still take records, oldest first.

@@ -34,8 +34,6 @@ pub enum Step {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Loss {
     pub time: Time,
-    /// The start of its bar, or else its time: what aligns it with other series.
-    pub period: Time,
     pub loss: f64,
     /// The series' usual spacing.
     pub horizon: Option<Span>,
@@ -292,7 +290,6 @@ impl Sampler {
         }
         let loss = |change: f64, price_ratio| Loss {
             time: point.time,
-            period: point.slot - sampling.bar_length(self.kind).unwrap_or_default(),
             loss: sampling.side.loss(change).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE),
             horizon: self.horizon(),
             announced: point.announced,

@@ -1,5 +1,6 @@
 //! Stationary loss processes.
 
+use rand::RngExt;
 use rand_distr::{Distribution, StandardNormal, StudentT};
 
 use super::{Generator, generator};
@@ -11,6 +12,10 @@ const BURN_IN: usize = 300;
 pub enum Noise {
     Normal,
     Student { distribution: StudentT<f64>, scale: f64 },
+    /// Log-normal, less its mean: a long tail of losses and a short one of gains.
+    Skewed,
+    /// Normal, with a loss of about five deviations added once in 200 draws.
+    Jumpy,
 }
 
 impl Noise {
@@ -32,6 +37,11 @@ impl Noise {
         match self {
             Self::Normal => StandardNormal.sample(generator),
             Self::Student { distribution, scale } => scale * distribution.sample(generator),
+            Self::Skewed => (0.5 * Self::Normal.draw(generator)).exp() - 0.125f64.exp(),
+            Self::Jumpy => {
+                let jump = if generator.random_bool(0.005) { 5.0 + Self::Normal.draw(generator) } else { 0.0 };
+                jump + Self::Normal.draw(generator)
+            }
         }
     }
 }
@@ -49,6 +59,22 @@ pub enum Model {
         base: f64,
         reaction: f64,
         memory: f64,
+        noise: Noise,
+    },
+    /// As `Garch` with unit variance, but a loss adds `reaction` to the variance and a gain adds nothing.
+    AsymmetricGarch {
+        reaction: f64,
+        memory: f64,
+        noise: Noise,
+    },
+    /// The log of the variance is `memory` times its last value, plus normal noise of deviation `shock`.
+    StochasticVolatility {
+        memory: f64,
+        shock: f64,
+    },
+    /// Independent losses, rounded to a multiple of `tick`.
+    Rounded {
+        tick: f64,
         noise: Noise,
     },
 }
@@ -106,6 +132,16 @@ impl Process {
                 self.variance = base + reaction * self.last * self.last + memory * self.variance;
                 self.variance.sqrt() * noise.draw(&mut self.generator)
             }
+            Model::AsymmetricGarch { reaction, memory, noise } => {
+                let base = 1.0 - memory - reaction / 2.0;
+                self.variance = base + reaction * self.last.max(0.0).powi(2) + memory * self.variance;
+                self.variance.sqrt() * noise.draw(&mut self.generator)
+            }
+            Model::StochasticVolatility { memory, shock } => {
+                self.variance = (memory * self.variance.ln() + shock * Noise::Normal.draw(&mut self.generator)).exp();
+                self.variance.sqrt() * Noise::Normal.draw(&mut self.generator)
+            }
+            Model::Rounded { tick, noise } => (noise.draw(&mut self.generator) / tick).round() * tick,
         };
         self.last
     }

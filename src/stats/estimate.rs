@@ -29,6 +29,14 @@ impl Risk {
     }
 }
 
+/// The correlation of each value with the next, by von Neumann's ratio.
+pub fn persistence(values: &[f64]) -> f64 {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let spread: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    let steps: f64 = values.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
+    if steps > 0.0 { 1.0 - steps / (2.0 * spread) } else { 0.0 }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,13 @@ impl<T: Copy> Ring<T> {
         Self { values: Vec::new(), oldest: 0, capacity }
     }
 
+    /// Holds the last `capacity` of `values`.
+    pub fn of(capacity: usize, values: impl IntoIterator<Item = T>) -> Self {
+        let mut ring = Self::new(capacity);
+        values.into_iter().for_each(|value| ring.push(value));
+        ring
+    }
+
     #[inline]
     pub fn push(&mut self, value: T) {
         if self.values.len() < self.capacity {
@@ -46,8 +53,9 @@ impl<T: Copy> Ring<T> {
     }
 
     /// The value pushed `age` pushes before the newest.
-    pub fn back(&self, age: usize) -> T {
-        self.values[(self.oldest + self.len() - 1 - age) % self.len()]
+    pub fn back_mut(&mut self, age: usize) -> &mut T {
+        let index = (self.oldest + self.len() - 1 - age) % self.len();
+        &mut self.values[index]
     }
 
     /// The newest `count` values, or all if there are fewer, oldest first.

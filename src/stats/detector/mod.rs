@@ -1,15 +1,37 @@
-//! The online detector of breaks in Expected Shortfall: a self-normalized Page CUSUM of the ES score.
+//! The online detector of breaks in Expected Shortfall: self-normalized Page CUSUMs of the ES score.
+//!
+//! Model: until a break the losses are stationary and weakly dependent, and a *reference* of past losses describes
+//! them. The ES score, a loss's excess over a quantile, is cut into [layers](layers). Each of several [bets](bets)
+//! stakes on those layers at odds that are fair under the reference, and its CUSUM is the log of its wealth, floored
+//! at the start. Each CUSUM is divided by a [normalizer](dependence) that grows with the reference's own clustering,
+//! and the largest is held against a [threshold](thresholds) simulated for the false-alarm budget.
+//!
+//! The lower layers see a change sooner than the far tail does, but are not ES. So a crossing counts only if the
+//! ES score at the series' own level has moved the same way since the change.
+//!
+//! Shortcuts: the reference is refitted twice per length, in single precision. After a break the old fit is stretched
+//! to the new scale until there are enough new losses to fit.
 
-use std::collections::VecDeque;
+mod baseline;
+mod bets;
+mod dependence;
+mod layers;
+pub mod thresholds;
 
+use baseline::Baseline;
+use bets::{BETS, Lanes, RISES};
+use dependence::Dependence;
+use layers::Layers;
 use serde::{Deserialize, Serialize};
 
-use super::Level;
+use super::{Level, ring::Ring};
 
-const STAKES: [f64; 3] = [1.0, 2.5, 7.0];
-const LAG: usize = 100;
-const REFRESH: usize = 50;
-const SECTIONS: usize = 40;
+/// Wealth starts here and not at 1, which doubles the range that single precision gives it.
+const START: f32 = f32::from_bits(11 << 23);
+/// The largest log of wealth over [`START`] that leaves room for one more bet.
+const MOST_EVIDENCE: f32 = 155.0;
+/// The share of its evidence that a CUSUM keeps when the ES score does not bear it out.
+const UNCONFIRMED_KEEPS: f32 = 0.85;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct DetectorSettings {
@@ -24,11 +46,34 @@ pub struct DetectorSettings {
     pub warm_up: usize,
 }
 
+impl Default for DetectorSettings {
+    fn default() -> Self {
+        Self { level: Level::DEFAULT, budget: 1e4, fall_budget: 1e4, reference: 1000, warm_up: 250 }
+    }
+}
+
+impl DetectorSettings {
+    /// How many of the newest losses stay out of the reference, so that a change does not become the norm unseen.
+    fn lag(&self) -> usize {
+        self.reference / 10
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     Up,
     Down,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        if self == Self::Up { "up" } else { "down" }
+    }
+
+    fn lanes(self) -> std::ops::Range<usize> {
+        if self == Self::Up { 0..RISES } else { RISES..BETS }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,35 +83,54 @@ pub struct Break {
     pub threshold: f64,
     /// Losses since the estimated change, the latest included: from 1 to the reference length.
     pub run_length: usize,
-    /// ES after the change over ES before it: finite and positive.
-    pub scale: f64,
 }
 
+/// The fields that every loss touches come first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Detector {
+    wealth: Lanes,
+    /// What makes each bet fair. Zero until monitoring starts.
+    odds: Lanes,
+    /// One over the evidence that each bet needs, in the unit of [`Self::rough_evidence`].
+    per_need: Lanes,
+    layers: Layers,
+    losses: Ring<f32>,
+    until_refit: u32,
+    rough_ratio: f32,
+    /// The evidence that each bet needs for a break.
+    needs: Lanes,
+    thresholds: [f32; 2],
     settings: DetectorSettings,
-    losses: VecDeque<f32>,
-    lag: usize,
-    until_refresh: usize,
-    var: f64,
-    mean_excess: f64,
-    normalizer: f64,
-    threshold: f64,
-    sums: [(f64, usize); 3],
+    seen: u64,
+    /// The counts of losses at the last change, and when monitoring began after it.
+    changed_at: u64,
+    resumed_at: u64,
+    baseline: Option<Baseline>,
+    stretch: f32,
+    dependence: Dependence,
 }
 
 impl Detector {
     pub fn new(settings: DetectorSettings) -> Self {
+        let warm_up = settings.warm_up.max(1);
         Self {
+            wealth: [START; BETS],
+            odds: [0.0; BETS],
+            per_need: [0.0; BETS],
+            layers: Layers::default(),
+            losses: Ring::new(settings.reference + settings.lag()),
+            until_refit: warm_up as u32,
+            rough_ratio: 0.0,
+            needs: [1.0; BETS],
+            thresholds: [1.0; 2],
             settings,
-            losses: VecDeque::new(),
-            lag: 0,
-            until_refresh: settings.warm_up.max(1),
-            var: 0.0,
-            mean_excess: 0.0,
-            normalizer: 1.0,
-            threshold: 1.0,
-            sums: [(0.0, 0); 3],
+            seen: warm_up as u64,
+            changed_at: 0,
+            resumed_at: warm_up as u64,
+            baseline: None,
+            stretch: 1.0,
+            dependence: Dependence::default(),
         }
     }
 
@@ -76,70 +140,157 @@ impl Detector {
 
     /// The upward statistic over its threshold.
     pub fn ratio(&self) -> f64 {
-        self.sums.iter().map(|sum| sum.0).fold(0.0, f64::max) / self.normalizer / self.threshold
+        self.leader(Direction::Up).1.into()
     }
 
+    /// [`Self::ratio`] to within about a hundredth, at no cost.
+    #[inline]
+    pub fn rough_ratio(&self) -> f32 {
+        self.rough_ratio
+    }
+
+    #[inline]
     pub fn observe(&mut self, loss: f64) -> Option<Break> {
-        if self.losses.len() == self.settings.reference + LAG {
-            self.losses.pop_front();
-        }
-        self.losses.push_back(loss as f32);
-        if self.mean_excess > 0.0 {
-            self.lag = (self.lag + 1).min(LAG);
-            let score = (loss - self.var).max(0.0) / self.mean_excess;
-            for ((sum, run), stake) in self.sums.iter_mut().zip(STAKES) {
-                let stake = (stake * self.settings.level.tail()).min(0.7);
-                *sum = (*sum + (1.0 - stake + stake * score).ln()).max(0.0);
-                *run = if *sum > 0.0 { *run + 1 } else { 0 };
-            }
-        }
-        let found = (self.ratio() > 1.0).then(|| self.rebaseline());
-        self.until_refresh -= 1;
-        if self.until_refresh == 0 || found.is_some() {
-            self.refresh();
-        }
+        let found = if self.bet_on(loss) { self.examine() } else { None };
+        self.refit_if_due();
         found
     }
 
-    fn rebaseline(&mut self) -> Break {
-        let (sum, run) = self.sums.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three sums");
-        let run_length = run.min(self.settings.reference).min(self.losses.len() - 1);
-        let split = self.losses.len() - run_length;
-        let (before, after) = self.losses.make_contiguous().split_at_mut(split);
-        let size = |losses: &[f32]| losses.iter().map(|loss| f64::from(loss.abs())).sum::<f64>() / losses.len() as f64;
-        let scale = (size(after) / size(before)).clamp(1.0, 1e6);
-        before.iter_mut().for_each(|loss| *loss *= scale as f32);
-        self.sums = [(0.0, 0); 3];
-        self.lag = 0;
-        let statistic = sum / self.normalizer;
-        Break { direction: Direction::Up, statistic, threshold: self.threshold, run_length, scale }
+    /// Takes a loss without ever calling a break, and returns the rough statistics of a rise and of a fall.
+    pub fn observe_only(&mut self, loss: f64) -> [f32; 2] {
+        self.bet_on(loss);
+        let ratios = self.rough_ratios();
+        let statistics = [largest(&ratios[..RISES]) * self.thresholds[0], largest(&ratios[RISES..]) * self.thresholds[1]];
+        self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
+        self.refit_if_due();
+        statistics
     }
 
-    fn refresh(&mut self) {
-        self.until_refresh = REFRESH;
-        let n = self.losses.len() - self.lag;
-        let losses: Vec<f64> = self.losses.iter().take(n).map(|&loss| loss.into()).collect();
-        let quantile = |values: &[f64], p: f64| {
-            let rank = ((n as f64 * p).ceil() as usize).clamp(1, n);
-            *values.to_vec().select_nth_unstable_by(rank - 1, f64::total_cmp).1
+    /// Whether a bet may have reached its need.
+    #[inline(always)]
+    fn bet_on(&mut self, loss: f64) -> bool {
+        self.losses.push(loss as f32);
+        self.until_refit -= 1;
+        let returns = bets::returns(self.layers.payoffs(loss as f32));
+        for lane in 0..BETS {
+            let wealth = self.wealth[lane] * (returns[lane] * self.odds[lane]);
+            self.wealth[lane] = if wealth > START { wealth } else { START };
+        }
+        let ratios = self.rough_ratios();
+        self.rough_ratio = largest(&ratios[..RISES]);
+        largest(&[self.rough_ratio, largest(&ratios[RISES..])]) > 0.97
+    }
+
+    #[inline(always)]
+    fn rough_ratios(&self) -> Lanes {
+        std::array::from_fn(|lane| Self::rough_evidence(self.wealth[lane]) * self.per_need[lane])
+    }
+
+    /// A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly in between.
+    #[inline(always)]
+    fn rough_evidence(wealth: f32) -> f32 {
+        (wealth.to_bits() as i32 - START.to_bits() as i32) as f32
+    }
+
+    /// The bet that is nearest its need, and how near.
+    fn leader(&self, direction: Direction) -> (usize, f32) {
+        let ratio = |lane: usize| (lane, (f64::from(self.wealth[lane]) / f64::from(START)).ln() as f32 / self.needs[lane]);
+        direction.lanes().map(ratio).max_by(|a, b| a.1.total_cmp(&b.1)).expect("each direction has a bet")
+    }
+
+    #[cold]
+    fn examine(&mut self) -> Option<Break> {
+        for (direction, threshold) in [Direction::Up, Direction::Down].into_iter().zip(self.thresholds) {
+            let (lane, ratio) = self.leader(direction);
+            if ratio <= 1.0 {
+                continue;
+            }
+            let run_length = self.best_run(lane);
+            if self.baseline?.confirms(direction, self.losses.newest(run_length), self.stretch) {
+                self.start_regime(run_length);
+                let (statistic, threshold) = (f64::from(ratio * threshold), threshold.into());
+                return Some(Break { direction, statistic, threshold, run_length });
+            }
+            for lane in direction.lanes() {
+                let most = f64::from(START) * f64::from(UNCONFIRMED_KEEPS * self.needs[lane]).exp();
+                self.wealth[lane] = self.wealth[lane].min(most as f32);
+            }
+            self.rough_ratio = self.ratio() as f32;
+        }
+        None
+    }
+
+    fn count(&self) -> u64 {
+        self.seen - u64::from(self.until_refit)
+    }
+
+    /// The number of newest losses on which a bet did best, which is the likeliest time since the change.
+    fn best_run(&self, lane: usize) -> usize {
+        let longest = ((self.count() - self.resumed_at) as usize).min(self.settings.reference);
+        let (mut evidence, mut best) = (0.0, (f32::MIN, 1));
+        for (loss, run) in self.losses.newest(longest).rev().zip(1..) {
+            evidence += (bets::returns(self.layers.payoffs(loss))[lane] * self.odds[lane]).ln();
+            if evidence > best.0 {
+                best = (evidence, run);
+            }
+        }
+        best.1
+    }
+
+    fn start_regime(&mut self, run_length: usize) {
+        self.seen = self.count();
+        self.until_refit = 0;
+        self.rough_ratio = self.rough_ratio.max(self.ratio() as f32);
+        self.resumed_at = self.seen;
+        self.changed_at = self.seen - run_length as u64;
+        self.wealth = [START; BETS];
+    }
+
+    #[inline]
+    fn refit_if_due(&mut self) {
+        if self.until_refit == 0 {
+            self.refit();
+        }
+    }
+
+    #[cold]
+    fn refit(&mut self) {
+        let DetectorSettings { level, budget, fall_budget, reference, warm_up } = self.settings;
+        let (regime, monitored) = ((self.seen - self.changed_at) as usize, (self.seen - self.resumed_at) as usize);
+        let lag = self.settings.lag().min((regime / 11).max(100)).min(monitored / 3);
+        let len = (regime - lag).min(reference);
+        let mut losses = self.losses.newest_slices(len + lag).concat();
+        losses.truncate(len);
+
+        let settling = len < warm_up.max(reference / 4).min(reference);
+        let stretch = self.baseline.filter(|_| settling).and_then(|old| old.stretch_to(&losses));
+        let baseline = match self.baseline {
+            Some(old) if stretch.is_some() => old,
+            _ => {
+                let fitted = Baseline::fit(&losses, level);
+                self.dependence.update(&losses, &fitted);
+                fitted
+            }
         };
-        self.var = quantile(&losses, self.settings.level.get());
-        self.mean_excess = losses.iter().map(|loss| (loss - self.var).max(0.0)).sum::<f64>() / n as f64;
-        let (median, low, high) = (quantile(&losses, 0.5), quantile(&losses, 0.8), quantile(&losses, 0.99));
-        let sizes: Vec<f64> = losses.iter().map(|loss| (loss - median).abs()).collect();
-        let cap = quantile(&sizes, 0.98);
-        let of_sizes = dependence(sizes.iter().map(|size| size.min(cap)).collect());
-        let of_tail = dependence(losses.iter().map(|loss| loss.clamp(low, high)).collect());
-        self.normalizer = of_sizes.max(of_tail).max(1.0).powf(0.8).min(1.8);
-        let shortfall = (1.0 - n as f64 / 1000.0).max(0.0);
-        self.threshold = (8.9 + (self.settings.budget / 1e4).ln()) * (1.0 + 0.35 * shortfall);
+        self.stretch = stretch.unwrap_or(1.0);
+        self.baseline = Some(baseline);
+        self.layers = baseline.layers(self.stretch);
+        self.odds = bets::fair_odds(baseline.mean_payoffs);
+
+        let worth = if stretch.is_some() { (len + 50).min(reference) } else { len };
+        self.thresholds = [(Direction::Up, budget), (Direction::Down, fall_budget)]
+            .map(|(direction, budget)| thresholds::threshold(direction, budget, worth) as f32);
+        let normalizers = self.dependence.normalizers();
+        for lane in 0..BETS {
+            self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizers[lane]).min(MOST_EVIDENCE);
+            self.per_need[lane] = std::f32::consts::LN_2 / (1 << 23) as f32 / self.needs[lane];
+        }
+        self.until_refit = if len == reference { reference / 2 } else { len / 4 }.max(5) as u32;
+        self.seen += u64::from(self.until_refit);
     }
 }
 
-/// The variance of section sums over what independence would give.
-fn dependence(values: Vec<f64>) -> f64 {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    let sections = values.chunks((values.len() / SECTIONS).max(1));
-    sections.map(|section| section.iter().map(|value| value - mean).sum::<f64>().powi(2)).sum::<f64>() / squares
+#[inline(always)]
+fn largest(values: &[f32]) -> f32 {
+    values[1..].iter().fold(values[0], |most, &value| if value > most { value } else { most })
 }

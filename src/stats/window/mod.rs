@@ -31,6 +31,13 @@ pub struct RollingRisk {
     candidates: Candidates,
 }
 
+/// A stand-in that has seen nothing, for stored state until it is rebuilt.
+impl Default for RollingRisk {
+    fn default() -> Self {
+        Self::new(Level::DEFAULT, 1, &Ring::new(1))
+    }
+}
+
 impl RollingRisk {
     /// Starts from what `losses` holds already. Its capacity must be at least `window`.
     pub fn new(level: Level, window: usize, losses: &Ring<f64>) -> Self {

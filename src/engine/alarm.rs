@@ -1,0 +1,106 @@
+//! The evidence for a break, and the alarm that an upward one raises.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BreakEvidence, EventId, history::History};
+use crate::{
+    stats::{
+        Level, Risk,
+        detector::{Break, Direction},
+    },
+    time::{Span, Time},
+};
+
+/// An alarm shows as active for at least this long, so that no scrape misses it.
+pub const SHOWN_FOR: Span = Span::MINUTE.times(5);
+/// With this many losses beyond VaR since a change, ES is estimated from them alone.
+const ENOUGH_TAIL_POINTS: f64 = 5.0;
+const WORST_LOSSES: usize = 5;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Alarm {
+    pub id: EventId,
+    pub time: Time,
+    pub evidence: BreakEvidence,
+    /// The series' count of losses when it was raised.
+    pub observation: u64,
+    pub(super) before: Regime,
+    pub(super) shown_until: Time,
+    /// ES since the change, as it stood when the alarm ended.
+    pub(super) final_es: Option<f64>,
+}
+
+/// The losses before a change.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Regime {
+    es: f64,
+    mean_size: f64,
+}
+
+impl Regime {
+    /// ES of the losses since the change: this regime's, scaled, until they have a tail of their own.
+    fn es_after(self, mut losses: Vec<f64>, level: Level, direction: Direction) -> f64 {
+        let Some(direct) = Risk::of(&mut losses, level) else { return self.es };
+        let mut scaled = self.es * mean_size(&losses) / self.mean_size;
+        if direction == Direction::Up {
+            // A few huge losses say little about how much worse the next could be.
+            scaled = scaled.min(1.25 * losses.iter().copied().fold(0.0, f64::max)).max(self.es);
+        }
+        let trust = losses.len() as f64 * level.tail() / ENOUGH_TAIL_POINTS;
+        if trust < 1.0 && self.es > 0.0 { trust * direct.es + (1.0 - trust) * scaled } else { direct.es }
+    }
+}
+
+fn mean_size(losses: &[f64]) -> f64 {
+    losses.iter().map(|loss| loss.abs()).sum::<f64>() / losses.len() as f64
+}
+
+pub fn evidence(found: Break, level: Level, window: usize, history: &History) -> (BreakEvidence, Regime) {
+    let run_length = found.run_length.min(history.losses.len() - 1).max(1);
+    let mut earlier = history.newest(run_length + window);
+    let after = earlier.split_off(earlier.len() - run_length);
+    let es = Risk::of(&mut earlier, level).map_or(0.0, |risk| risk.es);
+    let before = Regime { es, mean_size: mean_size(&earlier) };
+
+    let mut worst_losses = history.timed(run_length);
+    let change_time = worst_losses[0].time;
+    worst_losses.sort_by(|left, right| right.loss.total_cmp(&left.loss));
+    worst_losses.truncate(WORST_LOSSES);
+    worst_losses.shrink_to_fit();
+    let Break { direction, statistic, threshold, .. } = found;
+    let es_after = before.es_after(after, level, direction);
+    let evidence = BreakEvidence {
+        level,
+        direction,
+        change_time,
+        statistic,
+        threshold,
+        es_before: es,
+        es_after,
+        es_after_count: run_length,
+        worst_losses,
+    };
+    (evidence, before)
+}
+
+impl Alarm {
+    /// ES since the change, when the series has had `count` losses.
+    pub(super) fn es_since(&self, history: &History, count: u64) -> f64 {
+        self.final_es.unwrap_or_else(|| {
+            let since = self.evidence.es_after_count + (count - self.observation) as usize;
+            self.before.es_after(history.newest(since), self.evidence.level, Direction::Up)
+        })
+    }
+
+    /// Whether risk is nearer where it was before the change than where the alarm put it.
+    pub(super) fn has_fallen_back(&self, history: &History, count: u64) -> bool {
+        let recent = history.newest(((count - self.observation) as usize).div_ceil(2));
+        let es = self.before.es_after(recent, self.evidence.level, Direction::Down);
+        let before = self.before.es;
+        es - before < ((self.evidence.es_after - before) / 2.0).min(before.abs() / 4.0)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.final_es.is_none()
+    }
+}

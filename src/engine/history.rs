@@ -1,0 +1,46 @@
+//! A series' newest losses and their times.
+
+use serde::{Deserialize, Serialize};
+
+use super::{TimedLoss, timeline::Timeline};
+use crate::{stats::ring::Ring, time::Time};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[repr(C)]
+pub struct History {
+    pub losses: Ring<f64>,
+    timeline: Timeline,
+}
+
+impl History {
+    pub fn of(capacity: usize, entries: impl IntoIterator<Item = TimedLoss>) -> Self {
+        let mut history = Self { losses: Ring::new(capacity), timeline: Timeline::default() };
+        entries.into_iter().for_each(|entry| history.push(entry));
+        history
+    }
+
+    #[inline]
+    pub fn push(&mut self, TimedLoss { time, loss }: TimedLoss) {
+        self.losses.push(loss);
+        self.timeline.push(time, self.losses.capacity());
+    }
+
+    pub fn newest_time(&self) -> Option<Time> {
+        (!self.losses.is_empty()).then(|| self.timeline.newest())
+    }
+
+    /// The newest `count` losses, or all if there are fewer, oldest first.
+    pub fn newest(&self, count: usize) -> Vec<f64> {
+        self.losses.newest_slices(count).concat()
+    }
+
+    /// As [`Self::newest`], with times.
+    pub fn timed(&self, count: usize) -> Vec<TimedLoss> {
+        let times = self.timeline.times(count.min(self.losses.len()));
+        times.into_iter().zip(self.losses.newest(count)).map(|(time, loss)| TimedLoss { time, loss }).collect()
+    }
+
+    pub fn all(&self) -> Vec<TimedLoss> {
+        self.timed(usize::MAX)
+    }
+}

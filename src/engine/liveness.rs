@@ -1,0 +1,81 @@
+//! Whether a series' feed is alive, judged by the clock.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Settings, StaleCause, track::is_intraday};
+use crate::time::{Span, Time};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Warming,
+    Live,
+    Stale,
+    /// Outside its trading hours.
+    Closed,
+}
+
+impl State {
+    pub const ALL: [Self; 4] = [Self::Warming, Self::Live, Self::Stale, Self::Closed];
+
+    pub fn name(self) -> &'static str {
+        ["warming", "live", "stale", "closed"][self as usize]
+    }
+}
+
+/// By default a value may stand still this many times as long as a feed may be silent.
+const FROZEN_PATIENCE: i64 = 3;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Liveness {
+    /// The clock at the latest record.
+    pub heard: Time,
+    /// The clock at the latest change of value. A series that has never moved is a peg, not a frozen feed.
+    moved: Option<Time>,
+    pub stale: Option<StaleCause>,
+}
+
+impl Liveness {
+    /// Notes a record, and says whether it ends a stale spell.
+    #[inline]
+    pub fn hear(&mut self, now: Time, moved: bool) -> bool {
+        self.heard = now;
+        if moved {
+            self.moved = Some(now);
+        }
+        let resumed = self.stale.is_some_and(|cause| moved || cause == StaleCause::Silent);
+        if resumed {
+            self.stale = None;
+            self.moved = self.moved.and(Some(now));
+        }
+        resumed
+    }
+
+    /// Why the series is stale by now, if it was not before.
+    pub fn goes_stale(&self, now: Time, horizon: Option<Span>, settings: &Settings) -> Option<StaleCause> {
+        let silence = settings.stale_after.unwrap_or_else(|| usual_silence(horizon));
+        let stillness = silence.times(if settings.stale_after.is_some() { 1 } else { FROZEN_PATIENCE });
+        let moved = self.moved.filter(|_| !settings.pegged).unwrap_or(Time::MAX);
+        let (cause, patience) = match self.stale {
+            None if now - self.heard > silence => (StaleCause::Silent, silence),
+            None if now - moved > stillness => (StaleCause::Frozen, stillness),
+            _ => return None,
+        };
+        match &settings.sampling.hours {
+            Some(hours) if silence < Span::DAY => hours.open_since(now).filter(|&open| now - open > patience).and(Some(cause)),
+            _ => Some(cause),
+        }
+    }
+
+    pub fn has_expired(&self, now: Time, settings: &Settings) -> bool {
+        self.stale.is_some() && now - self.heard > settings.expire_after
+    }
+}
+
+/// Five days outlast a long weekend.
+fn usual_silence(horizon: Option<Span>) -> Span {
+    match horizon {
+        Some(spacing) if is_intraday(horizon) => spacing.times(10).max(Span::SECOND.times(30)),
+        _ => horizon.unwrap_or_default().times(2).max(Span::DAY.times(5)),
+    }
+}

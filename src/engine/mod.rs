@@ -1,0 +1,213 @@
+//! The engine: records in, estimates and events out.
+//!
+//! It does no I/O and reads no clock. Time comes in as a value, so the daemon, a replay and recovery run the same
+//! code, and equal input gives equal events however it is cut into batches.
+
+mod alarm;
+mod book;
+mod books;
+mod commands;
+mod event;
+mod history;
+mod input;
+mod limit;
+mod liveness;
+mod monitor;
+mod roster;
+mod rules;
+mod series;
+mod settings;
+mod stored;
+mod timeline;
+mod track;
+
+pub use alarm::Alarm;
+pub use book::{Book, Exposure, Holding, Valuation};
+use books::Books;
+pub use event::*;
+pub use history::History;
+pub use input::{Command, Input, Observer, Refusal, Tally};
+pub use limit::{LimitState, Measure};
+pub use liveness::State;
+pub use monitor::{CHARTED, Monitor};
+pub use roster::{Roster, SharedSeries};
+pub use rules::{Positions, Resolver, Rules};
+use series::Outlet;
+pub use series::Series;
+pub use settings::{Overrides, Settings};
+pub use stored::Frame;
+pub use track::{Arrival, Track};
+
+use crate::{
+    record::{Batch, Reason, Record, Rejection},
+    time::Time,
+};
+
+#[derive(Debug)]
+pub struct Engine {
+    resolver: Resolver,
+    roster: Roster,
+    books: Books,
+    tally: Tally,
+}
+
+impl Engine {
+    pub fn new(rules: Rules) -> Self {
+        let resolver = Resolver::new(Rules::default());
+        let mut engine = Self { resolver, roster: Roster::default(), books: Books::default(), tally: Tally::default() };
+        engine.configure(&rules, Time::default(), &mut Vec::new());
+        engine.books.refresh(None, &mut engine.roster, Arrival::default(), &mut Vec::new());
+        engine
+    }
+
+    /// Only a [`Command`] can be refused.
+    pub fn apply(&mut self, input: &Input, observer: &mut impl Observer) -> Result<(), Refusal> {
+        match *input {
+            Input::Records { ref batch, arrival, settle } => self.take(batch, arrival, settle, observer),
+            Input::Flush(arrival) => self.flush(arrival, observer),
+            Input::Clock(now) => self.advance(now, observer),
+            Input::Command(ref command, now) => return self.obey(command, now, observer),
+        }
+        Ok(())
+    }
+
+    /// Takes records that carry their own times, as a replay does.
+    pub fn ingest(&mut self, batch: &Batch, observer: &mut impl Observer) {
+        self.take(batch, Arrival::default(), false, observer);
+    }
+
+    /// Closes the open bars at the end of a replay.
+    pub fn finish(&mut self, observer: &mut impl Observer) {
+        self.flush(Arrival::default(), observer);
+    }
+
+    /// Whether [`Input::Clock`] would change anything.
+    pub fn is_due(&self, now: Time) -> bool {
+        self.books.all().iter().any(|book| book.has_row_due(now))
+            || self.roster.all().iter().any(|series| series.has_bar_due(now) || series.goes_stale(now).is_some() || self.has_expired(series, now))
+    }
+
+    pub fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    pub fn books(&self) -> &[Book] {
+        self.books.all()
+    }
+
+    pub fn rules(&self) -> &Rules {
+        self.resolver.rules()
+    }
+
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    fn take(&mut self, batch: &Batch, arrival: Arrival, settle: bool, observer: &mut impl Observer) {
+        for rejection in batch.rejections() {
+            self.reject(rejection.clone(), arrival, observer);
+        }
+        // Looking all names up first lets their cache misses overlap.
+        let positions: Vec<Option<u32>> =
+            batch.records().map(|record| self.roster.position(record.series).map(|position| position as u32)).collect();
+        let mut settings = std::sync::Arc::default();
+        for (record, known) in batch.records().zip(&positions) {
+            let position = known.map(|position| position as usize);
+            let Some(position) = position.or_else(|| self.admit(record, arrival, observer)) else { continue };
+            let own = self.roster.all()[position].track().settings();
+            if !std::sync::Arc::ptr_eq(own, &settings) {
+                settings = own.clone();
+            }
+            self.with_series(position, arrival, observer, |series, outlet| series.push(record, &settings, outlet));
+            // A series is not founded on a record that it refused.
+            if known.is_none() && self.roster.all()[position].last_time().is_none() {
+                self.roster.remove_newest();
+            }
+        }
+        if let Some(now) = arrival.clock.filter(|_| settle) {
+            for (record, position) in batch.records().zip(positions) {
+                let position = position.map(|position| position as usize).or_else(|| self.roster.position(record.series));
+                position.into_iter().for_each(|position| self.close_due_bars(position, now, observer));
+            }
+        }
+        self.books.refresh(None, &mut self.roster, arrival, observer);
+    }
+
+    /// Finds or creates the series of a record whose name was unknown when its batch began.
+    #[cold]
+    fn admit(&mut self, record: Record<'_>, arrival: Arrival, observer: &mut impl Observer) -> Option<usize> {
+        let (position, most) = (self.roster.position(record.series), self.rules().max_series);
+        if position.is_some() {
+            return position;
+        }
+        if self.roster.all().len() >= most + self.books.all().len() {
+            let detail = format!("there are {most} series already: raise max_series, or remove some");
+            self.reject(Rejection::new(record.line, Reason::SeriesLimit, detail).of(record.series), arrival, observer);
+            return None;
+        }
+        Some(self.roster.insert(Series::new(record.series, record.kind, self.resolver.settings(record.series)).into()))
+    }
+
+    fn reject(&mut self, rejection: Rejection, arrival: Arrival, observer: &mut impl Observer) {
+        Outlet { arrival, observer, tally: &mut self.tally, losses: None }.reject(rejection);
+    }
+
+    #[inline(always)]
+    fn with_series<O: Observer>(
+        &mut self,
+        position: usize,
+        arrival: Arrival,
+        observer: &mut O,
+        work: impl FnOnce(&mut Series, &mut Outlet<'_, O>),
+    ) {
+        let has_books = !self.books.all().is_empty();
+        let losses = has_books.then_some(&mut self.books.fresh);
+        work(self.roster.edit(position), &mut Outlet { arrival, observer, tally: &mut self.tally, losses });
+        if has_books {
+            self.books.route(position, &mut self.roster, arrival, observer);
+        }
+    }
+
+    fn close_due_bars(&mut self, position: usize, now: Time, observer: &mut impl Observer) {
+        if self.roster.all()[position].has_bar_due(now) {
+            self.with_series(position, Arrival::at(now), observer, |series, outlet| series.close_due_bars(now, outlet));
+        }
+    }
+
+    fn flush(&mut self, arrival: Arrival, observer: &mut impl Observer) {
+        for position in 0..self.roster.all().len() {
+            if arrival.clock.is_none_or(|now| self.roster.all()[position].liveness.heard == now) {
+                self.with_series(position, arrival, observer, Series::flush);
+            }
+        }
+        self.books.refresh(None, &mut self.roster, arrival, observer);
+        self.books.close_rows(Time::MAX, &mut self.roster, arrival, observer);
+    }
+
+    fn advance(&mut self, now: Time, observer: &mut impl Observer) {
+        (0..self.roster.all().len()).for_each(|position| self.close_due_bars(position, now, observer));
+        self.books.close_rows(now, &mut self.roster, Arrival::at(now), observer);
+        let mut expired = Vec::new();
+        for position in 0..self.roster.all().len() {
+            let series = &self.roster.all()[position];
+            if let Some(cause) = series.goes_stale(now) {
+                self.roster.edit(position).mark_stale(cause, observer);
+            } else if self.has_expired(series, now) {
+                expired.push(series.track().name().clone());
+            }
+        }
+        expired.iter().for_each(|name| self.remove(name, true, now, observer));
+        self.books.refresh(Some(now), &mut self.roster, Arrival::at(now), observer);
+    }
+
+    /// Silence never ends an alarm, so a series that has one stays until an operator removes it.
+    fn has_expired(&self, series: &Series, now: Time) -> bool {
+        let track = series.track();
+        series.liveness.has_expired(now, track.settings())
+            && track.monitors().iter().all(|monitor| monitor.alarm(now).is_none())
+            && !series.is_book()
+    }
+}
+
+#[cfg(test)]
+mod tests;

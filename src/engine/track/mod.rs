@@ -1,0 +1,183 @@
+//! One series' losses, and everything that is judged from them.
+
+mod alarms;
+mod restate;
+mod sanity;
+mod shocks;
+
+pub use sanity::is_intraday;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use super::{
+    Detail, Event, EventSettings, LimitReading, LimitState, Measure, Monitor, Observer, Settings, TimedLoss,
+    history::History,
+};
+use crate::{
+    record::Kind,
+    returns::Loss,
+    stats::{bands::Bands, shape::DailyShape},
+    time::{Span, Time},
+};
+
+/// The circumstances in which input comes.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Arrival {
+    /// The clock, which a replay does not have.
+    pub clock: Option<Time>,
+    /// History that only warms a series up: it raises nothing, and what the series has had already is passed over.
+    pub warm_start: bool,
+}
+
+impl Arrival {
+    pub fn at(now: Time) -> Self {
+        Self { clock: Some(now), warm_start: false }
+    }
+}
+
+/// The fields that every loss touches come first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Track {
+    #[serde(skip)]
+    settings: Arc<Settings>,
+    count: u64,
+    /// The spacing that the series is known to have.
+    horizon: Option<Span>,
+    shape: Option<Box<DailyShape>>,
+    history: History,
+    monitors: SmallVec<[Monitor; 1]>,
+    name: SmolStr,
+    kind: Kind,
+    intraday: bool,
+    limits: [LimitState; 2],
+    shocks: u64,
+    last_shock: Option<Time>,
+}
+
+impl Track {
+    pub(super) fn new(name: SmolStr, kind: Kind, settings: Arc<Settings>) -> Self {
+        let mut track = Self {
+            settings,
+            count: 0,
+            horizon: None,
+            shape: None,
+            history: History::of(0, []),
+            monitors: SmallVec::new(),
+            name,
+            kind,
+            intraday: false,
+            limits: Default::default(),
+            shocks: 0,
+            last_shock: None,
+        };
+        track.conform(false);
+        track
+    }
+
+    #[inline]
+    pub(super) fn observe(&mut self, step: Loss, arrival: Arrival, observer: &mut impl Observer) {
+        let Loss { time, loss, .. } = step;
+        let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.0.div_euclid(Span::SECOND.0), loss));
+        self.count += 1;
+        if self.monitors[0].risk().is_none_or(|risk| loss > risk.var) && !step.announced && !arrival.warm_start {
+            self.check_shock(step, factor, arrival, observer);
+        }
+        self.history.push(TimedLoss { time, loss });
+        let adjusted = if factor == 1.0 { loss } else { loss / factor };
+        for index in 0..self.monitors.len() {
+            let monitor = &mut self.monitors[index];
+            let found = monitor.observe(loss, adjusted, &self.history.losses);
+            if found.is_some() || monitor.clears_at.is_some_and(|end| self.count >= end.get()) {
+                self.update_alarm(index, found, arrival, observer);
+            }
+        }
+        if self.count <= sanity::LAST_CHECK || step.horizon != self.horizon {
+            self.check_sanity(step, observer);
+        }
+        if (self.settings.es_limit.is_some() || self.settings.var_limit.is_some()) && !arrival.warm_start {
+            self.check_limits(time, observer);
+        }
+        observer.observed(self);
+    }
+
+    pub(super) fn check_limits(&mut self, time: Time, observer: &mut impl Observer) {
+        let Some(risk) = self.monitors[0].risk() else { return };
+        for measure in Measure::ALL {
+            let (level, limit) = (self.monitors[0].level(), measure.limit(&self.settings));
+            let reading = LimitReading { level, measure, value: measure.of(risk), limit };
+            if let Some(detail) = self.limits[measure as usize].update(reading, self.settings.limit_warning) {
+                observer.event(self.event(time, detail));
+            }
+        }
+    }
+
+    pub(super) fn event(&self, time: Time, detail: Detail) -> Event {
+        let Settings { window, budget, fall_budget, clear_after, shock_multiple, ref sampling, .. } = *self.settings;
+        let settings = EventSettings {
+            window,
+            reference: self.settings.reference(self.intraday),
+            budget,
+            fall_budget,
+            clear_after,
+            shock_multiple,
+            bar: sampling.bar_length(self.kind).map(crate::returns::Bar::Every),
+            returns: sampling.returns,
+            side: sampling.side,
+        };
+        let id = detail.id(&self.name, time);
+        Event { id, series: self.name.clone(), time, observation: self.count, detail, settings }
+    }
+
+    pub fn name(&self) -> &SmolStr {
+        &self.name
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    /// How many losses it has had.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn horizon(&self) -> Option<Span> {
+        self.horizon
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// One for each level.
+    pub fn monitors(&self) -> &[Monitor] {
+        &self.monitors
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.monitors.iter().any(|monitor| monitor.risk().is_some())
+    }
+
+    /// Computed on the first call after a loss.
+    pub fn bands(&self, monitor: &Monitor) -> Option<Bands> {
+        monitor.bands(&self.settings, &self.history, self.count)
+    }
+
+    pub fn limit_state(&self, measure: Measure) -> LimitState {
+        self.limits[measure as usize]
+    }
+
+    /// How many shocks it has had, and the clock at the latest.
+    pub fn shocks(&self) -> (u64, Option<Time>) {
+        (self.shocks, self.last_shock)
+    }
+}

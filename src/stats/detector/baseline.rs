@@ -1,0 +1,136 @@
+//! What the reference says about the usual losses.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Direction,
+    bets::DESIGN,
+    layers::{LAYERS, Layers, Payoffs},
+};
+use crate::stats::Level;
+
+/// No layer is thinner than this share of the span from the median to the top layer. On a coarse price tick two
+/// quantiles can all but coincide, and a layer between them would magnify any drift of the price.
+const THINNEST: f32 = 0.15;
+/// The ES score is confirmed at a level with at least this many reference losses beyond it.
+const FEWEST_BEYOND: usize = 3;
+
+/// Distances are from the median, so that one factor stretches them all.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Baseline {
+    pub median: f32,
+    pub bottoms: [f32; LAYERS],
+    widths: [f32; LAYERS],
+    pub mean_payoffs: Payoffs,
+    spread: Spread,
+    /// VaR at the series' level, the chance of passing it, and the mean excess over it.
+    var: f32,
+    tail: f32,
+    mean_excess: f32,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Spread {
+    mean_distance: f32,
+    /// The root mean square of the distances above the centre.
+    upper_deviation: f32,
+}
+
+impl Spread {
+    fn of(losses: &[f32], centre: f32) -> Self {
+        let (mut distances, mut squares) = ([0.0; 4], [0.0; 4]);
+        for chunk in losses.chunks(4) {
+            for (lane, &loss) in chunk.iter().enumerate() {
+                let distance = f64::from(loss - centre);
+                distances[lane] += distance.abs();
+                squares[lane] += (distance + distance.abs()).powi(2);
+            }
+        }
+        let mean = |sums: [f64; 4]| sums.iter().sum::<f64>() / losses.len() as f64;
+        Self { mean_distance: mean(distances) as f32, upper_deviation: (mean(squares).sqrt() / 2.0) as f32 }
+    }
+}
+
+impl Baseline {
+    pub fn fit(losses: &[f32], level: Level) -> Self {
+        let n = losses.len();
+        let mut ranked = Ranked::new(losses);
+        let median = ranked.with_above(n / 2);
+        let [low, middle, high] = DESIGN.tails.map(|tail| ranked.with_above((tail * n as f32) as usize) - median);
+        let beyond = |ranked: &Ranked, count: usize, bottom: f32| {
+            ranked.top(count).map(|loss| f64::from(loss - median - bottom)).sum::<f64>() as f32
+        };
+        let top_count = (DESIGN.tails[2] * n as f32) as usize;
+        let top_width = beyond(&ranked, top_count, high) / top_count.max(1) as f32;
+        let widths = [middle - low, high - middle, top_width, top_width].map(|width| width.max(THINNEST * high));
+
+        let tail_count = (level.tail_len(n) - 1).max(FEWEST_BEYOND).min(n / 2);
+        let var = ranked.with_above(tail_count) - median;
+        let mut baseline = Self {
+            median,
+            bottoms: [low, middle, high, high + widths[2]],
+            widths,
+            mean_payoffs: [0.0; LAYERS],
+            spread: Spread::of(losses, median),
+            var,
+            tail: tail_count.max(1) as f32 / n as f32,
+            mean_excess: beyond(&ranked, tail_count, var) / n as f32,
+        };
+        baseline.mean_payoffs = baseline.layers(1.0).mean_payoffs(losses);
+        baseline
+    }
+
+    pub fn layers(&self, stretch: f32) -> Layers {
+        Layers::new(self.bottoms.map(|bottom| self.median + bottom * stretch), self.widths.map(|width| width * stretch))
+    }
+
+    /// The factor that fits this baseline to newer losses, erring high so that one change is not found twice.
+    pub fn stretch_to(&self, losses: &[f32]) -> Option<f32> {
+        let (new, old) = (Spread::of(losses, self.median), self.spread);
+        let factor = (new.mean_distance / old.mean_distance).max(new.upper_deviation / old.upper_deviation);
+        (factor.is_normal() && self.bottoms[2] > 0.0).then_some(factor)
+    }
+
+    /// Whether the ES score of `run` is clearly on that side of its usual mean of 1.
+    pub fn confirms(&self, direction: Direction, run: impl Iterator<Item = f32>, stretch: f32) -> bool {
+        let var = self.median + self.var * stretch;
+        let (len, excess) = run.fold((0.0, 0.0), |(len, excess), loss| (len + 1.0, excess + (loss - var).max(0.0)));
+        let usual = len * self.mean_excess * stretch;
+        // One standard deviation of the mean score, if the excesses were exponential.
+        let deviation = (2.0 / (len * self.tail)).sqrt();
+        match direction {
+            Direction::Up => excess > usual * (1.0 + DESIGN.confirmation * deviation),
+            Direction::Down => excess < usual * 0.5,
+        }
+    }
+}
+
+/// Losses that are put in order only as far as asked. They are held as integers, which compare faster.
+struct Ranked {
+    keys: Vec<i32>,
+    /// No key before this position is larger than a key from it on.
+    split: usize,
+}
+
+impl Ranked {
+    fn new(losses: &[f32]) -> Self {
+        Self { keys: losses.iter().map(|loss| ordered(loss.to_bits() as i32)).collect(), split: 0 }
+    }
+
+    /// The loss that has `count` others ranked above it, which [`Self::top`] then gives.
+    fn with_above(&mut self, count: usize) -> f32 {
+        let position = self.keys.len() - 1 - count;
+        let from = if position >= self.split { self.split } else { 0 };
+        self.split = position;
+        f32::from_bits(ordered(*self.keys[from..].select_nth_unstable(position - from).1) as u32)
+    }
+
+    fn top(&self, count: usize) -> impl Iterator<Item = f32> {
+        self.keys[self.keys.len() - count..].iter().map(|&key| f32::from_bits(ordered(key) as u32))
+    }
+}
+
+/// Maps a float's bits to an integer of the same order, and back.
+fn ordered(bits: i32) -> i32 {
+    bits ^ ((bits >> 31) & i32::MAX)
+}
