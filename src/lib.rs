@@ -2,6 +2,7 @@
 //! and an online detector for breaks in Expected Shortfall.
 
 pub mod engine;
+pub mod files;
 pub mod record;
 pub mod returns;
 pub mod sim;

@@ -20,6 +20,11 @@ pub struct Batch {
 type Row = [[u8; 8]; 3];
 const NO_TIME: Time = Time::MIN;
 
+#[inline]
+fn time(word: [u8; 8]) -> Option<Time> {
+    Some(Time(i64::from_le_bytes(word))).filter(|&time| time != NO_TIME)
+}
+
 impl Batch {
     /// An empty batch with room for as much as this one holds.
     pub fn alike(&self) -> Self {
@@ -47,13 +52,17 @@ impl Batch {
 
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
         let mut names = self.names.as_str();
-        self.rows().iter().map(move |&[time, value, rest]| {
+        self.rows().iter().map(move |&[when, value, rest]| {
             let rest = u64::from_le_bytes(rest);
             let series;
             (series, names) = names.split_at((rest as usize >> 2) & 1023);
-            let time = Some(Time(i64::from_le_bytes(time))).filter(|&time| time != NO_TIME);
+            let time = time(when);
             Record { series, time, kind: Kind::ALL[rest as usize & 3], value: f64::from_le_bytes(value), line: rest >> 12 }
         })
+    }
+
+    pub fn times(&self) -> impl Iterator<Item = Option<Time>> {
+        self.rows().iter().map(|row| time(row[0]))
     }
 
     fn rows(&self) -> &[Row] {

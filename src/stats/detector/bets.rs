@@ -45,7 +45,7 @@ pub const DESIGN: Design = Design {
     decays: [0.5, 0.9, 0.8, 0.0],
     size_limit: 1.2,
     upper_limit: 1.0,
-    wander_from: 12.0,
+    wander_from: 20.0,
     wander_power: 0.4,
     confirmation: 1.5,
     bets: [

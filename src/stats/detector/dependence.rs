@@ -11,6 +11,8 @@ use super::{
 
 /// Clustering is measured in the level of the losses, in their size, in their upper side, and slowly in their size.
 pub const MEASURES: usize = 4;
+/// The transform whose next value each one's past is to predict. Large losses foretell large moves of either sign.
+const FOLLOWER: [usize; MEASURES] = [0, 1, 1, 3];
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Dependence {
@@ -47,14 +49,14 @@ impl Dependence {
         decays[3] = (1.0 - 40.0 / losses.len() as f32).max(0.0);
         let (mut past, mut products, mut squares) = ([0.0; MEASURES], [0.0; MEASURES], [1e-6; MEASURES]);
         for value in &values {
+            let centred: [f32; MEASURES] = std::array::from_fn(|index| value[index] - means[index]);
             for index in 0..MEASURES {
-                let centred = value[index] - means[index];
-                products[index] += centred * past[index];
-                squares[index] += centred * centred;
-                past[index] = past[index] * decays[index] + centred;
+                products[index] += centred[FOLLOWER[index]] * past[index];
+                squares[index] += centred[index] * centred[index];
+                past[index] = past[index] * decays[index] + centred[index];
             }
         }
-        self.excess_variance = std::array::from_fn(|index| 2.0 * products[index] / squares[index]);
+        self.excess_variance = std::array::from_fn(|index| 2.0 * products[index] / (squares[index] * squares[FOLLOWER[index]]).sqrt());
         self.len = losses.len();
     }
 
