@@ -7,12 +7,13 @@ use smol_str::SmolStr;
 
 use super::{Measure, Positions};
 use crate::{
+    record::Kind,
     returns::{Bar, ReturnKind, Side},
     stats::{Level, detector::Direction},
     time::Time,
 };
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub id: EventId,
     pub series: SmolStr,
@@ -29,7 +30,7 @@ pub struct Event {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EventId(String);
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Detail {
     EsBreak(BreakEvidence),
@@ -61,7 +62,7 @@ pub enum Detail {
     },
     /// The data does not look like what it was said to be.
     Warning {
-        cause: &'static str,
+        cause: SmolStr,
         advice: String,
     },
     ObservationVoided {
@@ -94,7 +95,7 @@ pub struct TimedLoss {
     pub loss: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     FellBack,
@@ -105,7 +106,7 @@ pub enum Outcome {
     Unwatched,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shock {
     pub level: Level,
     pub loss: f64,
@@ -118,7 +119,7 @@ pub struct Shock {
     pub split_like: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct LimitReading {
     pub level: Level,
     pub measure: Measure,
@@ -136,8 +137,9 @@ pub enum StaleCause {
 }
 
 /// The settings that produced an event.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct EventSettings {
+    pub kind: Kind,
     pub window: usize,
     pub reference: usize,
     pub budget: f64,
@@ -147,6 +149,13 @@ pub struct EventSettings {
     pub bar: Option<Bar>,
     pub returns: ReturnKind,
     pub side: Side,
+}
+
+impl BreakEvidence {
+    /// ES after the change over ES before it, at most 1,000, which a series that had no risk gets.
+    pub fn growth(&self) -> f64 {
+        if self.es_before > 0.0 { (self.es_after / self.es_before).min(1000.0) } else { 1000.0 }
+    }
 }
 
 impl Detail {
@@ -188,7 +197,7 @@ impl Detail {
             Self::LimitWarning(reading) | Self::LimitBreach(reading) | Self::LimitCleared(reading) => {
                 (reading.level.get(), reading.measure.name())
             }
-            Self::Warning { cause, .. } => (0.0, *cause),
+            Self::Warning { cause, .. } => (0.0, cause.as_str()),
             _ => (0.0, ""),
         };
         let key = format!("{}\0{variant}\0{level}\0{}\0{series}", self.name(), time.0);

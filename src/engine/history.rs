@@ -25,6 +25,11 @@ impl History {
         self.timeline.push(time, self.losses.capacity());
     }
 
+    #[inline]
+    pub fn last(&self) -> Option<TimedLoss> {
+        Some(TimedLoss { time: self.timeline.newest(), loss: self.losses.newest(1).next()? })
+    }
+
     pub fn newest_time(&self) -> Option<Time> {
         (!self.losses.is_empty()).then(|| self.timeline.newest())
     }

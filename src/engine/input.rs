@@ -21,8 +21,8 @@ pub enum Input {
     },
     /// The input has ended, so open bars close. After a warm start, only those of the series that it fed.
     Flush(Arrival),
-    /// Every source has caught up to this time.
-    Clock(Time),
+    /// Time has passed. That closes bars only if every source has `caught_up`, since a backlog may hold their records.
+    Clock { now: Time, caught_up: bool },
     /// What an operator did, and when.
     Command(Command, Time),
 }
@@ -74,9 +74,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub(super) fn count(&mut self, rejection: &Rejection, arrival: Arrival) {
+    pub(super) fn count(&mut self, reason: Reason, records: u64, arrival: Arrival) {
         if !arrival.warm_start {
-            *self.rejected.entry(rejection.reason).or_default() += 1;
+            *self.rejected.entry(reason).or_default() += records;
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::stats::Risk;
 /// A warning or breach ends only below this share of the value that began it, so that it does not flap.
 const RELEASE: f64 = 0.95;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Measure {
     Var,

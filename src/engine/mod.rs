@@ -21,7 +21,7 @@ mod stored;
 mod timeline;
 mod track;
 
-pub use alarm::Alarm;
+pub use alarm::{Alarm, SHOWN_FOR};
 pub use book::{Book, Exposure, Holding, Valuation};
 use books::Books;
 pub use event::*;
@@ -65,7 +65,7 @@ impl Engine {
         match *input {
             Input::Records { ref batch, arrival, settle } => self.take(batch, arrival, settle, observer),
             Input::Flush(arrival) => self.flush(arrival, observer),
-            Input::Clock(now) => self.advance(now, observer),
+            Input::Clock { now, caught_up } => self.advance(now, caught_up, observer),
             Input::Command(ref command, now) => return self.obey(command, now, observer),
         }
         Ok(())
@@ -107,6 +107,7 @@ impl Engine {
         for rejection in batch.rejections() {
             self.reject(rejection.clone(), arrival, observer);
         }
+        batch.unlisted().iter().for_each(|(&reason, &records)| self.tally.count(reason, records, arrival));
         // Looking all names up first lets their cache misses overlap.
         let positions: Vec<Option<u32>> =
             batch.records().map(|record| self.roster.position(record.series).map(|position| position as u32)).collect();
@@ -184,9 +185,11 @@ impl Engine {
         self.books.close_rows(Time::MAX, &mut self.roster, arrival, observer);
     }
 
-    fn advance(&mut self, now: Time, observer: &mut impl Observer) {
-        (0..self.roster.all().len()).for_each(|position| self.close_due_bars(position, now, observer));
-        self.books.close_rows(now, &mut self.roster, Arrival::at(now), observer);
+    fn advance(&mut self, now: Time, caught_up: bool, observer: &mut impl Observer) {
+        if caught_up {
+            (0..self.roster.all().len()).for_each(|position| self.close_due_bars(position, now, observer));
+            self.books.close_rows(now, &mut self.roster, Arrival::at(now), observer);
+        }
         let mut expired = Vec::new();
         for position in 0..self.roster.all().len() {
             let series = &self.roster.all()[position];

@@ -45,7 +45,7 @@ impl<O: Observer> Outlet<'_, O> {
             Step::Jump(jump) => track.observe_jump(jump, self.arrival, self.observer),
             Step::Discarded(rejection) => {
                 let rejection = rejection.of(track.name());
-                self.tally.count(&rejection, self.arrival);
+                self.tally.count(rejection.reason, 1, self.arrival);
                 self.observer.discarded(rejection);
             }
         }
@@ -53,7 +53,7 @@ impl<O: Observer> Outlet<'_, O> {
 
     #[cold]
     pub fn reject(&mut self, rejection: Rejection) {
-        self.tally.count(&rejection, self.arrival);
+        self.tally.count(rejection.reason, 1, self.arrival);
         self.observer.rejected(rejection);
     }
 }

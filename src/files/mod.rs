@@ -86,3 +86,9 @@ fn pass(
     })?;
     Ok(complete.then(|| readers.iter().map(FileReader::reading).collect()))
 }
+
+/// Fails as reading would on the file's first lines.
+pub fn probe(path: &Path, options: &FileOptions) -> Result<()> {
+    anyhow::ensure!(!is_stream(path), "{} is not a regular file", path.display());
+    FileReader::open(path, options, 0, &ProgressBar::hidden()).map(drop).with_context(|| path.display().to_string())
+}

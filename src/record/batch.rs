@@ -1,8 +1,10 @@
 //! A run of records that travels between threads, and to disk, as one piece.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Record, Rejection};
+use super::{Kind, Reason, Record, Rejection};
 use crate::time::Time;
 
 /// Checked records in input order, beside the lines that gave none.
@@ -14,6 +16,7 @@ pub struct Batch {
     #[serde(with = "serde_bytes")]
     rows: Vec<u8>,
     rejections: Vec<Rejection>,
+    unlisted: BTreeMap<Reason, u64>,
 }
 
 /// A row is three little-endian words: the time, the value, and the line above the name's length and the kind.
@@ -30,7 +33,7 @@ impl Batch {
     pub fn alike(&self) -> Self {
         let room = |len: usize| len + len / 8;
         let (names, rows) = (String::with_capacity(room(self.names.len())), Vec::with_capacity(room(self.rows.len())));
-        Self { names, rows, rejections: Vec::new() }
+        Self { names, rows, ..Self::default() }
     }
 
     /// Adds the record, or its rejection if it has a [fault](Record::fault).
@@ -61,7 +64,7 @@ impl Batch {
         })
     }
 
-    pub fn times(&self) -> impl Iterator<Item = Option<Time>> {
+    pub fn times(&self) -> impl DoubleEndedIterator<Item = Option<Time>> {
         self.rows().iter().map(|row| time(row[0]))
     }
 
@@ -73,9 +76,20 @@ impl Batch {
         &self.rejections
     }
 
+    /// Keeps only a count of the rejections after the first `listed`, which bounds what a flood of bad lines can cost.
+    pub fn condense(&mut self, listed: usize) {
+        for rejection in self.rejections.drain(listed.min(self.rejections.len())..) {
+            *self.unlisted.entry(rejection.reason).or_default() += 1;
+        }
+    }
+
+    pub fn unlisted(&self) -> &BTreeMap<Reason, u64> {
+        &self.unlisted
+    }
+
     /// Records and rejections together.
     pub fn len(&self) -> usize {
-        self.rows().len() + self.rejections.len()
+        self.rows().len() + self.rejections.len() + self.unlisted.values().sum::<u64>() as usize
     }
 
     pub fn is_empty(&self) -> bool {

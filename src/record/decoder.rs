@@ -59,6 +59,15 @@ impl Decoder {
         self.lines.finish(|line| self.stream.take(line, batch));
     }
 
+    /// The input broke off. A last line without a newline may be cut short, which shows in JSON and not in CSV.
+    pub fn abandon(&mut self, batch: &mut Batch) {
+        if self.stream.table.is_none() {
+            return self.finish(batch);
+        }
+        let detail = "the input broke off in the middle of this line";
+        self.lines.finish(|line| batch.reject(line.map_or_else(|fault| fault, |line| Rejection::new(line.number, Reason::Malformed, detail))));
+    }
+
     /// How many of the bytes fed belong to the partial last line.
     pub fn pending_bytes(&self) -> usize {
         self.lines.partial_len

@@ -97,7 +97,7 @@ fn fields(line: Line<'_>) -> Result<Fields<'_>, Rejection> {
     })
 }
 
-fn is_too_deep(line: &[u8]) -> bool {
+pub(crate) fn is_too_deep(line: &[u8]) -> bool {
     if line.len() <= 2 * MAX_JSON_DEPTH || memchr::memchr2_iter(b'{', b'[', line).nth(MAX_JSON_DEPTH).is_none() {
         return false;
     }

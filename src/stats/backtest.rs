@@ -25,6 +25,12 @@ pub enum Zone {
     Red,
 }
 
+impl Zone {
+    pub fn name(self) -> &'static str {
+        ["green", "amber", "red"][self as usize]
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Verdict {
     pub forecasts: u64,

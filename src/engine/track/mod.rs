@@ -119,6 +119,7 @@ impl Track {
     pub(super) fn event(&self, time: Time, detail: Detail) -> Event {
         let Settings { window, budget, fall_budget, clear_after, shock_multiple, ref sampling, .. } = *self.settings;
         let settings = EventSettings {
+            kind: self.kind,
             window,
             reference: self.settings.reference(self.intraday),
             budget,

@@ -29,7 +29,7 @@ impl Track {
             self.conform(false);
         } else {
             let advice = "bar, returns or side changed, so the old losses no longer apply and the series warms up again";
-            observer.event(self.event(now, Detail::Warning { cause: "restarted", advice: advice.to_owned() }));
+            observer.event(self.event(now, Detail::Warning { cause: "restarted".into(), advice: advice.to_owned() }));
             self.restate(Vec::new());
         }
         self.check_limits(now, observer);

@@ -19,7 +19,7 @@ const HORIZON_CHANGE: i64 = 10;
 impl Track {
     #[cold]
     pub(super) fn check_sanity(&mut self, step: Loss, observer: &mut impl Observer) {
-        let mut warn = |track: &Self, cause, advice| observer.event(track.event(step.time, Detail::Warning { cause, advice }));
+        let mut warn = |track: &Self, cause: &str, advice| observer.event(track.event(step.time, Detail::Warning { cause: cause.into(), advice }));
         if let (Some(old), Some(new)) = (self.horizon, step.horizon)
             && self.count > LAST_CHECK
             && old.max(new) >= old.min(new).times(HORIZON_CHANGE).max(Span::MINUTE)

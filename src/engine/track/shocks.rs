@@ -28,7 +28,7 @@ impl Track {
         observer.event(self.event(step.time, Detail::Gap { loss: step.loss, since }));
         if looks_like_reset {
             let advice = "the running total went back to about zero on a new day: set daily_reset".to_owned();
-            return observer.event(self.event(step.time, Detail::Warning { cause: "looks_like_reset", advice }));
+            return observer.event(self.event(step.time, Detail::Warning { cause: "looks_like_reset".into(), advice }));
         }
         let spacings = self.horizon.map_or(1.0, |horizon| (step.time - since).seconds() / horizon.seconds());
         if let Some(shock) = self.shock(step, spacings.sqrt().clamp(1.0, MOST_GAP_ALLOWANCE)).filter(|_| !step.announced) {

@@ -1,0 +1,94 @@
+//! The configuration file.
+
+mod document;
+mod server;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use document::Document;
+use serde::Deserialize;
+pub use server::{LogFormat, Server, Tls};
+
+use crate::{
+    engine::{Overrides, Positions, Rules},
+    files::FileOptions,
+    sources::{follow::Follow, nats::Nats, websocket::WebSocket},
+};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub server: Server,
+    pub defaults: Overrides,
+    pub series: Vec<Overrides>,
+    pub book: Vec<BookConfig>,
+    pub history: Vec<History>,
+    pub follow: Vec<Follow>,
+    pub websocket: Vec<WebSocket>,
+    pub nats: Vec<Nats>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BookConfig {
+    pub name: String,
+    pub positions: Positions,
+}
+
+/// Files that warm series up before the live feed.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct History {
+    pub files: Vec<PathBuf>,
+    #[serde(default)]
+    pub read: FileOptions,
+}
+
+/// What a config is read for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only its series and books matter, so its secrets and files need not be at hand.
+    Analysis,
+    Daemon,
+}
+
+impl Config {
+    /// The defaults, if there is no path. An error lists every fault, each with its line.
+    pub fn load(path: Option<&Path>, purpose: Purpose) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let text = document::read(path).with_context(|| path.display().to_string())?;
+        Self::parse(&text, path, purpose)
+    }
+
+    /// Relative paths are taken from the folder of `path`.
+    pub fn parse(text: &str, path: &Path, purpose: Purpose) -> Result<Self> {
+        let mut document = Document::parse(text);
+        let mut config: Self = document.salvage();
+        let folder = path.parent().unwrap_or(Path::new(""));
+        config.paths().for_each(|relative| *relative = folder.join(&relative));
+        validate::rules(&config, &mut document);
+        if purpose == Purpose::Daemon {
+            validate::daemon(&config, &mut document);
+        }
+        document.verdict(path).map(|()| config)
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules {
+            overrides: std::iter::once(&self.defaults).chain(&self.series).cloned().collect(),
+            books: self.book.iter().map(|book| (book.name.clone(), book.positions.clone())).collect(),
+            max_series: self.server.max_series,
+            ..Rules::default()
+        }
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let tls = self.server.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
+        tls.chain(&mut self.server.state_dir)
+            .chain(self.history.iter_mut().flat_map(|history| &mut history.files))
+            .chain(self.follow.iter_mut().map(|follow| &mut follow.path))
+            .chain(self.nats.iter_mut().flat_map(|nats| &mut nats.ca))
+    }
+}

@@ -1,0 +1,94 @@
+//! The `[server]` table.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, ensure};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use serde::Deserialize;
+
+use crate::{engine::Rules, sources::Secrets, time::Span};
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    pub listen: SocketAddr,
+    pub tcp: Option<SocketAddr>,
+    pub state_dir: Option<PathBuf>,
+    /// `None` is text on a terminal and JSON elsewhere.
+    pub log_format: Option<LogFormat>,
+    token: Option<String>,
+    /// Lets anyone who can connect send records and commands.
+    pub anonymous_writes: bool,
+    /// Names, besides `localhost`, by which this machine's own programs may address the daemon.
+    pub allowed_hosts: Vec<String>,
+    pub tls: Option<Tls>,
+    pub max_series: usize,
+    pub max_connections: usize,
+    pub max_body_megabytes: usize,
+    pub idle_timeout: Span,
+    pub journal_megabytes: usize,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 19750).into(),
+            tcp: None,
+            state_dir: None,
+            log_format: None,
+            token: None,
+            anonymous_writes: false,
+            allowed_hosts: Vec::new(),
+            tls: None,
+            max_series: Rules::default().max_series,
+            max_connections: 2048,
+            max_body_megabytes: 256,
+            idle_timeout: Span::DAY.times(5),
+            journal_megabytes: 512,
+        }
+    }
+}
+
+impl Server {
+    /// From the config, or else from `TAILWATCH_TOKEN`.
+    pub fn token(&self) -> Result<Option<String>> {
+        let configured = self.token.as_ref().map(|template| Secrets::default().expand(template)).transpose()?;
+        let token = configured.or_else(|| std::env::var("TAILWATCH_TOKEN").ok().filter(|token| !token.is_empty()));
+        ensure!(token.as_ref().is_none_or(|token| token.trim().len() >= 8), "the token must have at least 8 characters");
+        Ok(token.map(|token| token.trim().to_owned()))
+    }
+
+    /// A TCP port is only for writing, so one that nobody may write to is a mistake.
+    pub fn check_tcp(&self) -> Result<()> {
+        ensure!(
+            self.tcp.is_none_or(|tcp| tcp.ip().is_loopback()) || self.anonymous_writes || self.token()?.is_some(),
+            "tcp listens beyond loopback, which needs a token: set TAILWATCH_TOKEN, or anonymous_writes = true under [server]"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+/// PEM files.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl Tls {
+    pub fn load(&self) -> Result<Arc<rustls::ServerConfig>> {
+        let chain = CertificateDer::pem_file_iter(&self.certificate).and_then(Iterator::collect);
+        let chain = chain.with_context(|| self.certificate.display().to_string())?;
+        let key = PrivateKeyDer::from_pem_file(&self.key).with_context(|| self.key.display().to_string())?;
+        let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?))
+    }
+}

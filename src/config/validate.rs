@@ -1,0 +1,77 @@
+//! Faults that lie in a config's values rather than in its form.
+
+use std::collections::BTreeSet;
+
+use super::{Config, document::Document};
+use crate::{
+    engine::{Resolver, Settings},
+    record::MAX_NAME_BYTES,
+};
+
+pub fn rules(config: &Config, document: &mut Document<'_>) {
+    let mut resolver = Resolver::new(config.rules());
+    let mut defaults = Settings::default();
+    defaults.apply(&config.defaults);
+    let mut seen: BTreeSet<String> = defaults.conflicts().collect();
+    seen.iter().for_each(|conflict| document.fault("defaults", 0, "window", conflict));
+    config.defaults.faults().into_iter().for_each(|(key, message)| document.fault("defaults", 0, key, message));
+    if config.defaults.pattern.is_some() {
+        document.fault("defaults", 0, "match", "[defaults] applies to every series: put `match` in a [[series]]");
+    }
+    for (index, overrides) in config.series.iter().enumerate() {
+        overrides.faults().into_iter().for_each(|(key, message)| document.fault("series", index, key, message));
+        let Some(pattern) = &overrides.pattern else {
+            document.fault("series", index, "match", "[[series]] needs `match`, such as match = \"BTC*\"");
+            continue;
+        };
+        // A pattern is itself a name that it matches.
+        for conflict in resolver.settings(pattern).conflicts().filter(|conflict| seen.insert(conflict.clone())) {
+            document.fault("series", index, "window", conflict);
+        }
+    }
+    let mut names = BTreeSet::new();
+    for (index, book) in config.book.iter().enumerate() {
+        if !names.insert(&book.name) || !(1..=MAX_NAME_BYTES).contains(&book.name.len()) {
+            document.fault("book", index, "name", format!("each book needs a name of its own, of 1 to {MAX_NAME_BYTES} bytes"));
+        }
+        resolver.position_faults(&book.positions).into_iter().for_each(|fault| document.fault("book", index, "positions", fault));
+    }
+    if config.server.max_series == 0 {
+        document.fault("server", 0, "max_series", "max_series must be at least 1");
+    }
+}
+
+pub fn daemon(config: &Config, document: &mut Document<'_>) {
+    let server = &config.server;
+    let ranges = [
+        ("max_connections", server.max_connections, 1_000_000),
+        ("max_body_megabytes", server.max_body_megabytes, 512),
+        ("journal_megabytes", server.journal_megabytes, 100_000),
+    ];
+    for (key, value, most) in ranges.into_iter().filter(|&(_, value, most)| !(1..=most).contains(&value)) {
+        document.fault("server", 0, key, format!("{key} is {value}, but must be from 1 to {most}"));
+    }
+    if server.idle_timeout.0 == 0 {
+        document.fault("server", 0, "idle_timeout", "idle_timeout must be above zero");
+    }
+    let mut check = |table, index, key, outcome: anyhow::Result<()>| {
+        outcome.unwrap_or_else(|error| document.fault(table, index, key, format!("{error:#}")));
+    };
+    check("server", 0, "token", server.token().and_then(|_| server.check_tcp()));
+    check("server", 0, "tls", server.tls.iter().try_for_each(|tls| tls.load().map(drop)));
+    for (index, history) in config.history.iter().enumerate() {
+        history.files.iter().for_each(|path| check("history", index, "files", crate::files::probe(path, &history.read)));
+    }
+
+    let follows = config.follow.iter().enumerate().map(|(index, it)| ("follow", index, &it.name, Ok(())));
+    let sockets = config.websocket.iter().enumerate().map(|(index, it)| ("websocket", index, &it.name, it.prepare().map(drop)));
+    let subjects = config.nats.iter().enumerate().map(|(index, it)| ("nats", index, &it.name, it.prepare().map(drop)));
+    let mut names = BTreeSet::from(["http", "tcp", "stdin", "kafka"]);
+    for (table, index, name, prepared) in follows.chain(sockets).chain(subjects) {
+        check(table, index, "", prepared);
+        let is_plain = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+        if !is_plain || !names.insert(name) {
+            check(table, index, "name", Err(anyhow::anyhow!("each source needs a name of its own, in letters, digits and -_.")));
+        }
+    }
+}

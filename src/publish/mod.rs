@@ -1,0 +1,26 @@
+//! The engine's state and events, put into the forms that people and programs read.
+
+pub mod chart;
+mod estimates;
+pub mod exposition;
+pub mod html;
+pub mod metrics;
+pub mod summary;
+pub mod view;
+pub mod words;
+
+pub use estimates::Estimates;
+use serde::Serialize;
+
+use crate::engine::Event;
+
+/// An event as one line of JSON, the same in a replay, the log, the journal and a topic.
+pub fn event_line(event: &Event) -> String {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        event: &'a Event,
+        message: String,
+    }
+    serde_json::to_string(&Line { event, message: words::describe(event) }).expect("an event's maps have text keys")
+}

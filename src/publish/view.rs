@@ -1,0 +1,175 @@
+//! A series as the API, the page and a replay's summary show it.
+
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use super::words::Unit;
+use crate::{
+    engine::{BreakEvidence, EventId, LimitState, Measure, Monitor, Series, StaleCause, State, Track},
+    record::Kind,
+    stats::{Level, backtest::Verdict},
+    time::{Span, Time},
+};
+
+/// A shock counts as news for this long.
+pub const RECENT_SHOCK: Span = Span::MINUTE.times(5);
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SeriesView {
+    pub series: SmolStr,
+    pub kind: Kind,
+    pub book: bool,
+    pub critical: bool,
+    pub state: State,
+    pub stale_cause: Option<StaleCause>,
+    pub observations: u64,
+    /// How many more observations it needs before it has estimates.
+    pub observations_to_warm: usize,
+    pub horizon_seconds: Option<f64>,
+    pub last_time: Option<Time>,
+    pub shocks: u64,
+    pub recent_shock: bool,
+    pub window: usize,
+    pub confidence: f64,
+    /// The levels that are warm.
+    pub levels: Vec<LevelView>,
+    pub limits: Vec<LimitView>,
+    #[serde(skip)]
+    pub unit: Unit,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LevelView {
+    pub level: Level,
+    pub var: f64,
+    pub var_lower: f64,
+    pub var_upper: f64,
+    pub es: f64,
+    pub es_lower: f64,
+    pub es_upper: f64,
+    pub cusum_ratio: f64,
+    pub breaks_up: u64,
+    pub breaks_down: u64,
+    pub alarm: Option<AlarmView>,
+    /// Over the last 250 forecasts.
+    pub backtest: Option<Verdict>,
+    pub backtest_overall: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct AlarmView {
+    pub id: EventId,
+    pub time: Time,
+    pub es_since_break: f64,
+    #[serde(flatten)]
+    pub evidence: BreakEvidence,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LimitView {
+    pub measure: Measure,
+    pub limit: f64,
+    pub utilization: f64,
+    pub state: LimitState,
+}
+
+impl SeriesView {
+    /// `now` is the clock, which a replay does not have.
+    pub fn of(series: &Series, now: Option<Time>) -> Self {
+        let track = series.track();
+        let settings = track.settings();
+        let warm_up = settings.levels.iter().map(|&level| settings.warm_up(level)).min().unwrap_or_default();
+        Self {
+            series: track.name().clone(),
+            kind: track.kind(),
+            book: series.is_book(),
+            critical: settings.critical,
+            state: series.state(now.or(series.last_time()).unwrap_or_default()),
+            stale_cause: series.stale_cause(),
+            observations: track.count(),
+            observations_to_warm: warm_up.saturating_sub(track.history().losses.len()),
+            horizon_seconds: track.horizon().map(Span::seconds),
+            last_time: series.last_time(),
+            shocks: track.shocks().0,
+            recent_shock: has_recent_shock(track, now),
+            window: settings.window,
+            confidence: settings.confidence.get(),
+            levels: track.monitors().iter().filter_map(|monitor| LevelView::of(track, monitor, now)).collect(),
+            limits: limits(track).collect(),
+            unit: Unit::of(track.kind(), settings),
+        }
+    }
+}
+
+impl LevelView {
+    fn of(track: &Track, monitor: &Monitor, now: Option<Time>) -> Option<Self> {
+        let (level, risk, bands) = (monitor.level(), monitor.risk()?, track.bands(monitor)?);
+        let alarm = monitor.alarm(now.unwrap_or(Time::MAX)).map(|alarm| AlarmView {
+            id: alarm.id.clone(),
+            time: alarm.time,
+            es_since_break: track.es_since_break(alarm),
+            evidence: alarm.evidence.clone(),
+        });
+        Some(Self {
+            level,
+            var: risk.var,
+            var_lower: bands.var.lower,
+            var_upper: bands.var.upper,
+            es: risk.es,
+            es_lower: bands.es.lower,
+            es_upper: bands.es.upper,
+            cusum_ratio: monitor.cusum_ratio(),
+            breaks_up: monitor.breaks[0],
+            breaks_down: monitor.breaks[1],
+            alarm,
+            backtest: monitor.backtest.recent(level),
+            backtest_overall: monitor.backtest.overall(level),
+        })
+    }
+}
+
+/// The limits that are set, once there is a figure to hold against them.
+pub fn limits(track: &Track) -> impl Iterator<Item = LimitView> {
+    Measure::ALL.into_iter().filter_map(|measure| {
+        let (limit, risk) = (measure.limit(track.settings())?, track.monitors()[0].risk()?);
+        Some(LimitView { measure, limit, utilization: measure.of(risk) / limit, state: track.limit_state(measure) })
+    })
+}
+
+fn has_recent_shock(track: &Track, now: Option<Time>) -> bool {
+    now.zip(track.shocks().1).is_some_and(|(now, shock)| now - shock < RECENT_SHOCK)
+}
+
+/// What is wrong with a series, cheap enough to work out for all of them. The larger, the worse.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub struct Trouble {
+    pub breached: bool,
+    pub alarmed: bool,
+    pub stale: bool,
+    pub shocked: bool,
+    pub near_limit: bool,
+    /// During an alarm how many times ES has grown, and otherwise the CUSUM's ratio.
+    pub degree: f64,
+}
+
+impl Trouble {
+    pub fn of(series: &Series, now: Option<Time>) -> Self {
+        let track = series.track();
+        let alarms = track.monitors().iter().filter_map(|monitor| monitor.alarm(now.unwrap_or(Time::MAX)));
+        let growth = alarms.map(|alarm| alarm.evidence.growth()).reduce(f64::max);
+        let has_limit = |state| Measure::ALL.into_iter().any(|measure| track.limit_state(measure) == state);
+        Self {
+            breached: has_limit(LimitState::Breached),
+            alarmed: growth.is_some(),
+            stale: series.stale_cause().is_some(),
+            shocked: has_recent_shock(track, now),
+            near_limit: has_limit(LimitState::Warning),
+            degree: growth.unwrap_or_else(|| track.monitors().iter().map(Monitor::cusum_ratio).fold(0.0, f64::max)),
+        }
+    }
+}
+
+/// Worst first, and then by name.
+pub fn rank(troubles: &mut [(Trouble, SmolStr)]) {
+    troubles.sort_by(|left, right| right.0.partial_cmp(&left.0).unwrap_or(std::cmp::Ordering::Equal).then_with(|| left.1.cmp(&right.1)));
+}

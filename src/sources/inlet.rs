@@ -1,0 +1,83 @@
+//! One source's way into the queue, and its health.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{Queue, Unanswered, Work, now};
+use crate::{
+    engine::{Arrival, Input},
+    record::Batch,
+    store::{Cursor, Entry},
+};
+
+/// Beyond this many in one batch, bad lines are only counted.
+const LISTED_REJECTIONS: usize = 100;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Status {
+    /// `None` for a source that has never had anything to say, as standard input usually has not.
+    pub up: Option<bool>,
+    pub reconnects: u64,
+    pub records: u64,
+    /// How old its latest record was on arrival.
+    pub lag_seconds: Option<f64>,
+    /// It has a backlog, which may hold records of open bars.
+    pub behind: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Inlet {
+    pub name: Arc<str>,
+    pub queue: Queue,
+    pub status: Arc<Mutex<Status>>,
+    /// Cancelled when the source is to finish.
+    pub stop: CancellationToken,
+}
+
+impl Inlet {
+    pub fn new(name: &str, queue: Queue, stop: CancellationToken) -> Self {
+        Self { name: name.into(), queue, status: Arc::default(), stop }
+    }
+
+    pub fn set_up(&self, up: bool) {
+        let mut status = self.status.lock();
+        status.behind &= up;
+        if status.up.replace(up) != Some(true) && up {
+            tracing::info!(source = &*self.name, "the source is up");
+        }
+    }
+
+    pub fn set_behind(&self, behind: bool) {
+        self.status.lock().behind = behind;
+    }
+
+    /// Stamps a batch with its arrival.
+    pub fn entry(&self, mut batch: Batch, settle: bool) -> Entry {
+        let now = now();
+        batch.condense(LISTED_REJECTIONS);
+        let mut status = self.status.lock();
+        status.records += batch.len() as u64;
+        if let Some(time) = batch.times().next_back() {
+            status.lag_seconds = Some((now - time.unwrap_or(now)).seconds());
+        }
+        Input::Records { batch, arrival: Arrival::at(now), settle }.into()
+    }
+
+    /// `cursor` is the source's position after the batch, and is stored together with it.
+    pub async fn send(&self, batch: Batch, cursor: Option<Cursor>) {
+        if !batch.is_empty() || cursor.is_some() {
+            let cursor = cursor.map(|cursor| (self.name.to_string(), cursor));
+            let entry = Entry { cursor, ..self.entry(batch, false) };
+            self.queue.send(Work::Apply { entry, source: self.name.clone() }).await;
+        }
+    }
+
+    /// The position after all that this source has sent, in this run or an earlier one.
+    pub async fn cursor(&self) -> Result<Option<Cursor>, Unanswered> {
+        let name = self.name.clone();
+        self.queue.visit(move |ledger| ledger.cursor(&name)).await
+    }
+}
