@@ -1,7 +1,9 @@
 //! Live tail-risk surveillance: rolling Value-at-Risk and Expected Shortfall with confidence bands,
 //! and an online detector for breaks in Expected Shortfall.
 
+pub mod commands;
 pub mod config;
+pub mod daemon;
 pub mod engine;
 pub mod files;
 pub mod publish;

@@ -1,1 +1,20 @@
-fn main() {}
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+use tailwatch::commands::Cli;
+
+fn main() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has had enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("tailwatch: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -131,12 +131,36 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self, String> {
         let midnight = || format!("{text}T00:00:00Z").parse().ok();
         text.parse().ok().or_else(midnight).and_then(Self::from_timestamp).ok_or_else(|| {
-            format!("{text:?} is not a time in the years 1678 to 2261: write it like 2020-03-16 or 2020-03-16T20:00:00Z")
+            format!(
+                "{text:?} is not a time in the years 1678 to 2261: write it like 2020-03-16 or 2020-03-16T20:00:00Z"
+            )
         })
     }
 }
 
-// Both types are text in JSON and TOML, and integers in stored state.
+/// The inclusive end of a range. A date stands for its last instant.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct End(pub Time);
+
+impl FromStr for End {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let time: Time = text.parse()?;
+        Ok(Self(if text.contains(':') { time } else { time + Span::DAY - Span(1) }))
+    }
+}
+
+impl TryFrom<String> for End {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+// Times and spans are text in JSON and TOML, and integers in stored state.
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

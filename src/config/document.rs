@@ -15,7 +15,12 @@ const MOST_FAULTS: usize = 100;
 pub fn read(path: &Path) -> Result<String> {
     let mut text = String::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(File::open(path)?).take(MAX_BYTES).read_to_string(&mut text)?;
+    decoder
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(File::open(path)?)
+        .take(MAX_BYTES)
+        .read_to_string(&mut text)?;
     ensure!((text.len() as u64) < MAX_BYTES, "a config may have at most {MAX_BYTES} bytes");
     Ok(text)
 }
@@ -47,7 +52,10 @@ impl<'a> Document<'a> {
             let key = remove(self.root.get_mut(), &span);
             // A required entry that was taken out has been reported already.
             if !removed.iter().any(|key| error.message() == format!("missing field `{key}`")) {
-                let place = key.as_ref().filter(|_| !error.message().contains(" field `")).map_or(String::new(), |key| format!("{key}: "));
+                let place = key
+                    .as_ref()
+                    .filter(|_| !error.message().contains(" field `"))
+                    .map_or(String::new(), |key| format!("{key}: "));
                 self.faults.push((span.start, place + error.message()));
             }
             let Some(key) = key else { break };
@@ -68,7 +76,11 @@ impl<'a> Document<'a> {
         self.faults.sort();
         self.faults.dedup_by_key(|fault| fault.clone());
         let line = |offset: usize| 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        let list = self.faults.iter().take(MOST_FAULTS).map(|(offset, message)| format!("\n  {}:{}: {message}", path.display(), line(*offset)));
+        let list = self
+            .faults
+            .iter()
+            .take(MOST_FAULTS)
+            .map(|(offset, message)| format!("\n  {}:{}: {message}", path.display(), line(*offset)));
         match self.faults.len() {
             0 => Ok(()),
             1 => bail!("the config has a fault:{}", list.collect::<String>()),
@@ -96,18 +108,29 @@ fn remove(table: &mut DeTable<'_>, span: &Range<usize>) -> Option<String> {
     for (key, value) in table.iter_mut() {
         let inner = match value.get_mut() {
             DeValue::Table(inner) => remove(inner, span),
-            DeValue::Array(items) => items.iter_mut().find_map(|item| if let DeValue::Table(inner) = item.get_mut() { remove(inner, span) } else { None }).or_else(|| {
-                let index = items.iter().position(|item| item.get_ref().is_table() && covers(item.span(), span) && !covers(key.span(), span))?;
-                *items = items.iter().enumerate().filter(|item| item.0 != index).map(|item| item.1.clone()).collect();
-                Some(key.get_ref().to_string())
-            }),
+            DeValue::Array(items) => items
+                .iter_mut()
+                .find_map(|item| if let DeValue::Table(inner) = item.get_mut() { remove(inner, span) } else { None })
+                .or_else(|| {
+                    let index = items.iter().position(|item| {
+                        item.get_ref().is_table() && covers(item.span(), span) && !covers(key.span(), span)
+                    })?;
+                    *items =
+                        items.iter().enumerate().filter(|item| item.0 != index).map(|item| item.1.clone()).collect();
+                    Some(key.get_ref().to_string())
+                }),
             _ => None,
         };
         if inner.is_some() {
             return inner;
         }
     }
-    let key = table.iter().find(|(key, value)| covers(key.span(), span) || covers(value.span(), span))?.0.get_ref().to_string();
+    let key = table
+        .iter()
+        .find(|(key, value)| covers(key.span(), span) || covers(value.span(), span))?
+        .0
+        .get_ref()
+        .to_string();
     table.remove(key.as_str());
     Some(key)
 }

@@ -14,7 +14,7 @@ pub use server::{LogFormat, Server, Tls};
 use crate::{
     engine::{Overrides, Positions, Rules},
     files::FileOptions,
-    sources::{follow::Follow, nats::Nats, websocket::WebSocket},
+    sources::{Feed, follow::Follow, nats::Nats, websocket::WebSocket},
 };
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -82,6 +82,13 @@ impl Config {
             max_series: self.server.max_series,
             ..Rules::default()
         }
+    }
+
+    pub fn feeds(&self) -> impl Iterator<Item = Feed> {
+        let follows = self.follow.iter().cloned().map(Feed::Follow);
+        follows
+            .chain(self.websocket.iter().cloned().map(Feed::WebSocket))
+            .chain(self.nats.iter().cloned().map(Feed::Nats))
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {

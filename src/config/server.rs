@@ -54,7 +54,10 @@ impl Server {
     pub fn token(&self) -> Result<Option<String>> {
         let configured = self.token.as_ref().map(|template| Secrets::default().expand(template)).transpose()?;
         let token = configured.or_else(|| std::env::var("TAILWATCH_TOKEN").ok().filter(|token| !token.is_empty()));
-        ensure!(token.as_ref().is_none_or(|token| token.trim().len() >= 8), "the token must have at least 8 characters");
+        ensure!(
+            token.as_ref().is_none_or(|token| token.trim().len() >= 8),
+            "the token must have at least 8 characters"
+        );
         Ok(token.map(|token| token.trim().to_owned()))
     }
 

@@ -32,9 +32,17 @@ pub fn rules(config: &Config, document: &mut Document<'_>) {
     let mut names = BTreeSet::new();
     for (index, book) in config.book.iter().enumerate() {
         if !names.insert(&book.name) || !(1..=MAX_NAME_BYTES).contains(&book.name.len()) {
-            document.fault("book", index, "name", format!("each book needs a name of its own, of 1 to {MAX_NAME_BYTES} bytes"));
+            document.fault(
+                "book",
+                index,
+                "name",
+                format!("each book needs a name of its own, of 1 to {MAX_NAME_BYTES} bytes"),
+            );
         }
-        resolver.position_faults(&book.positions).into_iter().for_each(|fault| document.fault("book", index, "positions", fault));
+        resolver
+            .position_faults(&book.positions)
+            .into_iter()
+            .for_each(|fault| document.fault("book", index, "positions", fault));
     }
     if config.server.max_series == 0 {
         document.fault("server", 0, "max_series", "max_series must be at least 1");
@@ -60,18 +68,28 @@ pub fn daemon(config: &Config, document: &mut Document<'_>) {
     check("server", 0, "token", server.token().and_then(|_| server.check_tcp()));
     check("server", 0, "tls", server.tls.iter().try_for_each(|tls| tls.load().map(drop)));
     for (index, history) in config.history.iter().enumerate() {
-        history.files.iter().for_each(|path| check("history", index, "files", crate::files::probe(path, &history.read)));
+        history
+            .files
+            .iter()
+            .for_each(|path| check("history", index, "files", crate::files::probe(path, &history.read)));
     }
 
-    let follows = config.follow.iter().enumerate().map(|(index, it)| ("follow", index, &it.name, Ok(())));
-    let sockets = config.websocket.iter().enumerate().map(|(index, it)| ("websocket", index, &it.name, it.prepare().map(drop)));
-    let subjects = config.nats.iter().enumerate().map(|(index, it)| ("nats", index, &it.name, it.prepare().map(drop)));
+    let feeds: Vec<_> = config.feeds().collect();
     let mut names = BTreeSet::from(["http", "tcp", "stdin", "kafka"]);
-    for (table, index, name, prepared) in follows.chain(sockets).chain(subjects) {
-        check(table, index, "", prepared);
-        let is_plain = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+    for (index, feed) in
+        feeds.chunk_by(|left, right| left.table() == right.table()).flat_map(|same| same.iter().enumerate())
+    {
+        check(feed.table(), index, "", feed.check());
+        let name = feed.name();
+        let is_plain =
+            !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
         if !is_plain || !names.insert(name) {
-            check(table, index, "name", Err(anyhow::anyhow!("each source needs a name of its own, in letters, digits and -_.")));
+            check(
+                feed.table(),
+                index,
+                "name",
+                Err(anyhow::anyhow!("each source needs a name of its own, in letters, digits and -_.")),
+            );
         }
     }
 }

@@ -79,7 +79,8 @@ impl Engine {
         let mut books = Vec::new();
         for (name, positions) in &rules.books {
             // Positions set by a command stand until the config's own change.
-            let kept = self.books.all().iter().find(|book| book.name() == name && old_books.get(name) == Some(positions));
+            let kept =
+                self.books.all().iter().find(|book| book.name() == name && old_books.get(name) == Some(positions));
             books.push(kept.cloned().unwrap_or_else(|| Book::new(name, positions)));
             if !old_books.contains_key(name) {
                 self.roster.insert(Series::book(name, self.resolver.settings(name)).into());

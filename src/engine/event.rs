@@ -159,22 +159,38 @@ impl BreakEvidence {
 }
 
 impl Detail {
+    pub const NAMES: [&str; 13] = [
+        "es_break",
+        "es_break_cleared",
+        "tail_shock",
+        "gap",
+        "limit_warning",
+        "limit_breach",
+        "limit_cleared",
+        "series_stale",
+        "series_resumed",
+        "series_removed",
+        "warning",
+        "observation_voided",
+        "positions_changed",
+    ];
+
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::EsBreak(_) => "es_break",
-            Self::EsBreakCleared { .. } => "es_break_cleared",
-            Self::TailShock(_) => "tail_shock",
-            Self::Gap { .. } => "gap",
-            Self::LimitWarning(_) => "limit_warning",
-            Self::LimitBreach(_) => "limit_breach",
-            Self::LimitCleared(_) => "limit_cleared",
-            Self::SeriesStale { .. } => "series_stale",
-            Self::SeriesResumed { .. } => "series_resumed",
-            Self::SeriesRemoved { .. } => "series_removed",
-            Self::Warning { .. } => "warning",
-            Self::ObservationVoided { .. } => "observation_voided",
-            Self::PositionsChanged { .. } => "positions_changed",
-        }
+        Self::NAMES[match self {
+            Self::EsBreak(_) => 0,
+            Self::EsBreakCleared { .. } => 1,
+            Self::TailShock(_) => 2,
+            Self::Gap { .. } => 3,
+            Self::LimitWarning(_) => 4,
+            Self::LimitBreach(_) => 5,
+            Self::LimitCleared(_) => 6,
+            Self::SeriesStale { .. } => 7,
+            Self::SeriesResumed { .. } => 8,
+            Self::SeriesRemoved { .. } => 9,
+            Self::Warning { .. } => 10,
+            Self::ObservationVoided { .. } => 11,
+            Self::PositionsChanged { .. } => 12,
+        }]
     }
 
     /// Whether someone should look.

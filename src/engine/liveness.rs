@@ -62,7 +62,9 @@ impl Liveness {
             _ => return None,
         };
         match &settings.sampling.hours {
-            Some(hours) if silence < Span::DAY => hours.open_since(now).filter(|&open| now - open > patience).and(Some(cause)),
+            Some(hours) if silence < Span::DAY => {
+                hours.open_since(now).filter(|&open| now - open > patience).and(Some(cause))
+            }
             _ => Some(cause),
         }
     }

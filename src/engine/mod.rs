@@ -84,7 +84,9 @@ impl Engine {
     /// Whether [`Input::Clock`] would change anything.
     pub fn is_due(&self, now: Time) -> bool {
         self.books.all().iter().any(|book| book.has_row_due(now))
-            || self.roster.all().iter().any(|series| series.has_bar_due(now) || series.goes_stale(now).is_some() || self.has_expired(series, now))
+            || self.roster.all().iter().any(|series| {
+                series.has_bar_due(now) || series.goes_stale(now).is_some() || self.has_expired(series, now)
+            })
     }
 
     pub fn roster(&self) -> &Roster {
@@ -127,7 +129,8 @@ impl Engine {
         }
         if let Some(now) = arrival.clock.filter(|_| settle) {
             for (record, position) in batch.records().zip(positions) {
-                let position = position.map(|position| position as usize).or_else(|| self.roster.position(record.series));
+                let position =
+                    position.map(|position| position as usize).or_else(|| self.roster.position(record.series));
                 position.into_iter().for_each(|position| self.close_due_bars(position, now, observer));
             }
         }

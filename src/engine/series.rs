@@ -76,7 +76,10 @@ impl Series {
     #[inline]
     pub(super) fn push(&mut self, record: Record<'_>, settings: &Settings, outlet: &mut Outlet<'_, impl Observer>) {
         let (newest, arrival) = (self.sampler.newest(), outlet.arrival);
-        if arrival.warm_start && self.liveness.heard != arrival.clock.unwrap_or_default() && record.time <= newest.map(|newest| newest.0) {
+        if arrival.warm_start
+            && self.liveness.heard != arrival.clock.unwrap_or_default()
+            && record.time <= newest.map(|newest| newest.0)
+        {
             return;
         }
         if self.is_book {
@@ -90,7 +93,9 @@ impl Series {
                     && self.liveness.hear(now, newest.is_some_and(|newest| newest.1 != record.value))
                 {
                     let last_time = newest.map_or(now, |newest| newest.0);
-                    outlet.observer.event(self.track.event(record.time.unwrap_or(now), Detail::SeriesResumed { last_time }));
+                    outlet
+                        .observer
+                        .event(self.track.event(record.time.unwrap_or(now), Detail::SeriesResumed { last_time }));
                 }
             }
             Err(rejection) => outlet.reject(rejection.of(record.series)),
@@ -103,7 +108,8 @@ impl Series {
 
     pub(super) fn close_due_bars(&mut self, now: Time, outlet: &mut Outlet<'_, impl Observer>) {
         let settings = self.track.settings().clone();
-        self.sampler.advance(now, self.liveness.heard, &settings.sampling, &mut |step| outlet.take(step, &mut self.track));
+        self.sampler
+            .advance(now, self.liveness.heard, &settings.sampling, &mut |step| outlet.take(step, &mut self.track));
     }
 
     pub(super) fn flush(&mut self, outlet: &mut Outlet<'_, impl Observer>) {

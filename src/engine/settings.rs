@@ -82,7 +82,13 @@ impl Settings {
 
     pub fn detector(&self, level: Level, intraday: bool) -> DetectorSettings {
         let (budget, fall_budget) = (self.budget, self.fall_budget);
-        DetectorSettings { level, budget, fall_budget, reference: self.reference(intraday), warm_up: self.warm_up(level) }
+        DetectorSettings {
+            level,
+            budget,
+            fall_budget,
+            reference: self.reference(intraday),
+            warm_up: self.warm_up(level),
+        }
     }
 
     /// What is wrong with settings that are each in range.

@@ -40,8 +40,13 @@ impl Timeline {
         let runs: Vec<_> = std::iter::from_fn(|| read_run(&mut bytes)).chain([(self.step, self.repeats)]).collect();
         let steps = runs.into_iter().rev().flat_map(|(step, repeats)| std::iter::repeat_n(step, repeats as usize));
         let mut time = self.newest;
-        let mut times: Vec<Time> =
-            steps.take(count).map(|step| { let earlier = Time(time.0.wrapping_sub(step.0)); std::mem::replace(&mut time, earlier) }).collect();
+        let mut times: Vec<Time> = steps
+            .take(count)
+            .map(|step| {
+                let earlier = Time(time.0.wrapping_sub(step.0));
+                std::mem::replace(&mut time, earlier)
+            })
+            .collect();
         times.reverse();
         times
     }

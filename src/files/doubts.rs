@@ -11,7 +11,9 @@ use crate::{
 const SENTINELS: [f64; 6] = [-99.99, -999.0, -999.99, -9999.0, -99999.0, -999_999.0];
 
 pub fn check(grid: &Grid, table: &Table, column: &ValueColumn, name: &str, options: &FileOptions) -> Result<()> {
-    if column.series.contains('\u{fffd}') || table.layout.series.is_some_and(|index| grid.cells(index).any(|it| it.1.contains('\u{fffd}'))) {
+    if column.series.contains('\u{fffd}')
+        || table.layout.series.is_some_and(|index| grid.cells(index).any(|it| it.1.contains('\u{fffd}')))
+    {
         bail!("a series name is not UTF-8 text: give the file's encoding, such as --encoding windows-1252");
     }
     let numbers = grid.cells(column.index).filter_map(|(line, cell)| Some((line, cell, table.decimal.parse(cell)?)));
@@ -22,7 +24,10 @@ pub fn check(grid: &Grid, table: &Table, column: &ValueColumn, name: &str, optio
     let by_chance = if matches!(column.kind, Kind::Pnl | Kind::CumulativePnl) { 1 + numbers.len() / 200 } else { 0 };
     if sentinels.len() > by_chance && options.missing.is_empty() {
         let (line, _, number) = sentinels[0];
-        bail!("line {line}: {0} may stand for a missing value: give --missing={0}, or --missing none if it is real", number.value);
+        bail!(
+            "line {line}: {0} may stand for a missing value: give --missing={0}, or --missing none if it is real",
+            number.value
+        );
     }
 
     let is_settled = options.unit.is_some() || options.divide_by.is_some() || column.percent || name == "return";
@@ -43,7 +48,10 @@ pub fn check(grid: &Grid, table: &Table, column: &ValueColumn, name: &str, optio
     let large = *values.select_nth_unstable_by(rank, f64::total_cmp).1 > 0.25;
     // People round percentages. Values at full precision come from a program, and are used as given.
     if large && numbers.iter().all(|it| it.1.len() <= 8) {
-        bail!("column {} has returns that look like percentages: give --unit percent or --unit fraction", excerpt(name));
+        bail!(
+            "column {} has returns that look like percentages: give --unit percent or --unit fraction",
+            excerpt(name)
+        );
     }
     Ok(())
 }

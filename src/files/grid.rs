@@ -40,7 +40,8 @@ pub fn is_number(cell: &str) -> bool {
 
 /// Whether a cell is a date or time that is not just a number.
 pub fn is_written_time(cell: &str) -> bool {
-    let reads = |order| TimeNotation { order: Some(order), digits: Digits::Epoch, zone: None }.parse(cell, None).is_some();
+    let reads =
+        |order| TimeNotation { order: Some(order), digits: Digits::Epoch, zone: None }.parse(cell, None).is_some();
     number::parse_number(cell).is_none() && (reads(DateOrder::Dmy) || reads(DateOrder::Mdy))
 }
 
@@ -58,7 +59,9 @@ impl Grid {
     pub fn find(lines: &[Line<'_>], table: usize) -> Result<Self> {
         let lines: Vec<_> = lines.iter().filter(|line| !line.text.starts_with("# ")).collect();
         let delimiter = delimiter(&lines);
-        let mut rows = lines.iter().map(|line| Row { line: line.number, cells: Cells::of(line.text, delimiter).unwrap_or_default() });
+        let mut rows = lines
+            .iter()
+            .map(|line| Row { line: line.number, cells: Cells::of(line.text, delimiter).unwrap_or_default() });
         let mut sample: Vec<Row> = Vec::new();
         for found in 1..table {
             let mut in_data = false;
@@ -66,7 +69,9 @@ impl Grid {
                 in_data |= is_data(&row.cells) && row.cells.len() > 1;
                 in_data && is_heading(&row.cells, 2)
             };
-            let Some(heading) = rows.find(next_heading) else { bail!("there is no table {table}: the file has {found}") };
+            let Some(heading) = rows.find(next_heading) else {
+                bail!("there is no table {table}: the file has {found}")
+            };
             sample = vec![heading];
         }
         let mut cells = 0;
@@ -75,12 +80,17 @@ impl Grid {
             cells < SAMPLED_CELLS
         }));
 
-        let mut widths: Vec<usize> = sample.iter().filter(|row| is_data(&row.cells)).map(|row| row.cells.len()).take(200).collect();
+        let mut widths: Vec<usize> =
+            sample.iter().filter(|row| is_data(&row.cells)).map(|row| row.cells.len()).take(200).collect();
         widths.sort_unstable();
         let Some(&usual_width) = widths.get(widths.len() / 2) else { bail!("no line holds a number or a date") };
         let start = data_start(&sample, usual_width);
         let mut rows = sample.split_off(start);
-        rows.truncate(rows.iter().position(|row| is_heading(&row.cells, usual_width) && row.cells.len() >= usual_width).unwrap_or(rows.len()));
+        rows.truncate(
+            rows.iter()
+                .position(|row| is_heading(&row.cells, usual_width) && row.cells.len() >= usual_width)
+                .unwrap_or(rows.len()),
+        );
         rows.retain(|row| is_data(&row.cells));
         let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(usual_width);
 
@@ -99,7 +109,11 @@ fn delimiter(lines: &[&Line<'_>]) -> u8 {
     let sample = &lines[..lines.len().min(200)];
     let split = |line: &&Line<'_>, delimiter| Cells::of(line.text, delimiter).unwrap_or_default();
     let score = |delimiter: u8| {
-        sample.iter().map(|line| split(line, delimiter)).filter(|cells| cells.len() > 1 && cells.iter().any(|cell| is_number(cell))).count()
+        sample
+            .iter()
+            .map(|line| split(line, delimiter))
+            .filter(|cells| cells.len() > 1 && cells.iter().any(|cell| is_number(cell)))
+            .count()
     };
     // One column, whose commas or spaces are within its numbers.
     let is_lone = |line: &&Line<'_>| cells::DELIMITERS.iter().all(|&delimiter| split(line, delimiter).len() == 1);
@@ -136,7 +150,9 @@ fn starts_like_header(row: &Row) -> bool {
 /// The last line of the header, among the lines before the data.
 fn header_index(rows: &[Row], width: usize) -> Option<usize> {
     let is_index_name = |index: usize| index >= 2 && rows[index].cells.len() == 1 && starts_like_header(&rows[index]);
-    let known = |index: &usize| names::is_header(&rows[*index].cells) && (rows[*index].cells.len() + 1 >= width || is_index_name(*index));
+    let known = |index: &usize| {
+        names::is_header(&rows[*index].cells) && (rows[*index].cells.len() + 1 >= width || is_index_name(*index))
+    };
     let plausible = |index: &usize| is_heading(&rows[*index].cells, width);
     let last = (0..rows.len()).rev().find(plausible);
     // A row of units under the header names nothing, while a full row after `Symbol,SPY` is the header itself.
@@ -164,8 +180,12 @@ fn columns(header: &[Row], data: &[Row]) -> (Vec<Column>, usize) {
     let last = &header[header.len() - 1];
     let mut columns: Vec<Column> = last.cells.iter().map(named).collect();
     // R leaves its row names without a heading.
-    let shifted = |row: &Row| row.cells.len() == columns.len() + 1 && starts_like_header(last) == is_written_time(&row.cells[1]);
-    if !data.is_empty() && data.iter().all(shifted) && data.iter().all(|row| row.cells[..2].iter().any(|cell| is_written_time(cell))) {
+    let shifted =
+        |row: &Row| row.cells.len() == columns.len() + 1 && starts_like_header(last) == is_written_time(&row.cells[1]);
+    if !data.is_empty()
+        && data.iter().all(shifted)
+        && data.iter().all(|row| row.cells[..2].iter().any(|cell| is_written_time(cell)))
+    {
         columns.insert(0, Column::default());
     }
     (columns, 1)

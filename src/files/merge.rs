@@ -79,7 +79,11 @@ fn reversed(batch: &Batch) -> Batch {
 }
 
 /// Sends, in order, every record before `limit`, and leaves the others in their files.
-fn send_before(files: Vec<&mut Vec<Batch>>, limit: Option<Time>, send: &mut impl FnMut(Batch) -> Result<()>) -> Result<()> {
+fn send_before(
+    files: Vec<&mut Vec<Batch>>,
+    limit: Option<Time>,
+    send: &mut impl FnMut(Batch) -> Result<()>,
+) -> Result<()> {
     let (mut out, mut due, mut taken) = (Batch::default(), Vec::new(), Vec::new());
     let mut files = files;
     files.iter_mut().for_each(|file| taken.push(std::mem::take(*file)));

@@ -36,6 +36,18 @@ pub trait Sink {
     fn restart(&mut self) -> Result<()>;
 }
 
+impl Sink for Vec<Batch> {
+    fn accept(&mut self, batch: Batch) -> Result<()> {
+        self.push(batch);
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.clear();
+        Ok(())
+    }
+}
+
 /// How a file was read.
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Reading {
@@ -49,15 +61,23 @@ pub fn locate(paths: &[PathBuf], rejection: Rejection) -> (&Path, Rejection) {
 }
 
 /// Streams the files if they are in order, and otherwise sorts them in memory. Pipes come as they are.
-pub fn read(paths: &[PathBuf], options: &FileOptions, sink: &mut impl Sink, progress: &ProgressBar) -> Result<Vec<Reading>> {
+pub fn read(
+    paths: &[PathBuf],
+    options: &FileOptions,
+    sink: &mut impl Sink,
+    progress: &ProgressBar,
+) -> Result<Vec<Reading>> {
     anyhow::ensure!(paths.len() < 1 << 16, "there are more than 65,535 files");
     let can_reread = !paths.iter().any(|path| is_stream(path));
-    if let Some(readings) = pass(paths, options, sink, progress, |sources, mut send| merge::stream(sources, can_reread, &mut send))? {
+    if let Some(readings) =
+        pass(paths, options, sink, progress, |sources, mut send| merge::stream(sources, can_reread, &mut send))?
+    {
         return Ok(readings);
     }
     sink.restart()?;
     progress.reset();
-    let sorted = pass(paths, options, sink, progress, |sources, mut send| merge::sort(sources, &mut send).map(|()| true))?;
+    let sorted =
+        pass(paths, options, sink, progress, |sources, mut send| merge::sort(sources, &mut send).map(|()| true))?;
     let mut readings = sorted.unwrap_or_default();
     readings.iter_mut().for_each(|reading| reading.notes.push("rows sorted by time".to_owned()));
     Ok(readings)
@@ -72,7 +92,9 @@ fn pass(
     order: impl FnOnce(Vec<merge::Source<'_>>, &mut dyn FnMut(Batch) -> Result<()>) -> Result<bool> + Send,
 ) -> Result<Option<Vec<Reading>>> {
     let named = |path: &Path| path.display().to_string();
-    let open = |(index, path): (u64, &PathBuf)| FileReader::open(path, options, index << FILE_SHIFT, progress).with_context(|| named(path));
+    let open = |(index, path): (u64, &PathBuf)| {
+        FileReader::open(path, options, index << FILE_SHIFT, progress).with_context(|| named(path))
+    };
     let mut readers = (0..).zip(paths).map(open).collect::<Result<Vec<_>>>()?;
     let sources = readers.iter_mut().zip(paths).map(|(reader, path)| -> merge::Source<'_> {
         Box::new(move || reader.next_batch().with_context(|| named(path)))
@@ -80,7 +102,8 @@ fn pass(
     let sources = sources.collect();
     let complete = std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(16);
-        let decoding = scope.spawn(move || order(sources, &mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
+        let decoding =
+            scope.spawn(move || order(sources, &mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
         receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;
         decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;

@@ -25,7 +25,8 @@ impl Grid {
         let mostly = |test: fn(&str) -> bool| 2 * cells.iter().filter(|cell| test(cell)).count() > cells.len();
         let is_counted_time = |cell: &str| {
             let whole = cell.strip_suffix(".0").unwrap_or(cell);
-            whole.bytes().all(|byte| byte.is_ascii_digit()) && (matches!(whole.len(), 9 | 10 | 13 | 16 | 19) || is_calendar(whole))
+            whole.bytes().all(|byte| byte.is_ascii_digit())
+                && (matches!(whole.len(), 9 | 10 | 13 | 16 | 19) || is_calendar(whole))
         };
         if cells.is_empty() {
             Content::Unknown
@@ -41,15 +42,26 @@ impl Grid {
 
 fn is_calendar(cell: &str) -> bool {
     let notation = TimeNotation { digits: Digits::Calendar, ..TimeNotation::default() };
-    cell.len() >= 6 && ["18", "19", "20"].iter().any(|century| cell.starts_with(century)) && notation.parse(cell, None).is_some()
+    cell.len() >= 6
+        && ["18", "19", "20"].iter().any(|century| cell.starts_with(century))
+        && notation.parse(cell, None).is_some()
 }
 
-pub fn times(grid: &Grid, column: usize, name: &str, options: &FileOptions, notes: &mut Vec<String>) -> Result<TimeNotation> {
+pub fn times(
+    grid: &Grid,
+    column: usize,
+    name: &str,
+    options: &FileOptions,
+    notes: &mut Vec<String>,
+) -> Result<TimeNotation> {
     let cells = grid.cells(column);
     let key = names::key(name);
     let is_date = key.is_empty() || key == "year" || names::DATES.contains(&&*key);
-    let counts: Vec<(&str, Count)> = cells.clone().filter_map(|(_, cell)| Some((cell, Count::parse(cell.as_bytes())?))).collect();
-    let nearly_all = |test: &dyn Fn(&(&str, Count)) -> bool| !counts.is_empty() && 20 * counts.iter().filter(|it| test(it)).count() >= 19 * counts.len();
+    let counts: Vec<(&str, Count)> =
+        cells.clone().filter_map(|(_, cell)| Some((cell, Count::parse(cell.as_bytes())?))).collect();
+    let nearly_all = |test: &dyn Fn(&(&str, Count)) -> bool| {
+        !counts.is_empty() && 20 * counts.iter().filter(|it| test(it)).count() >= 19 * counts.len()
+    };
     let digits = match (options.date, options.time_unit) {
         (Some(date), Some(unit)) => Digits::SinceMidnight(date, unit),
         (Some(_), None) if !counts.is_empty() => bail!("the times are plain numbers: give their unit with --time-unit"),
@@ -70,7 +82,8 @@ pub fn times(grid: &Grid, column: usize, name: &str, options: &FileOptions, note
     };
     let needs_order = unread(None).find(|(_, cell)| is_written_time(cell));
     if let (Some((line, cell)), None) = (needs_order, options.date_order) {
-        let [day_first, month_first] = [DateOrder::Dmy, DateOrder::Mdy].map(|order| unread(Some(order)).filter(|it| is_written_time(it.1)).count());
+        let [day_first, month_first] = [DateOrder::Dmy, DateOrder::Mdy]
+            .map(|order| unread(Some(order)).filter(|it| is_written_time(it.1)).count());
         notation.order = Some(match (day_first, month_first) {
             (0, 1..) => DateOrder::Dmy,
             (1.., 0) => DateOrder::Mdy,
@@ -82,8 +95,14 @@ pub fn times(grid: &Grid, column: usize, name: &str, options: &FileOptions, note
         });
         notes.push(format!("{} comes first in dates", if day_first == 0 { "the day" } else { "the month" }));
     }
-    if let Some((line, cell)) = cells.clone().next().filter(|_| cells.clone().all(|(_, cell)| notation.parse(cell, None).is_none())) {
-        let advice = if cell.contains(':') && cell.len() < 19 { "if it is a time of day, give --date" } else { "name the right column with --time-column" };
+    if let Some((line, cell)) =
+        cells.clone().next().filter(|_| cells.clone().all(|(_, cell)| notation.parse(cell, None).is_none()))
+    {
+        let advice = if cell.contains(':') && cell.len() < 19 {
+            "if it is a time of day, give --date"
+        } else {
+            "name the right column with --time-column"
+        };
         bail!("line {line}: {} is not a time, nor is any other cell of that column: {advice}", excerpt(cell));
     }
     Ok(notation)
@@ -91,7 +110,8 @@ pub fn times(grid: &Grid, column: usize, name: &str, options: &FileOptions, note
 
 /// `values` are the columns to be read. All other numbers in the table are evidence too.
 pub fn decimal_mark(grid: &Grid, values: &[usize], time: Option<usize>) -> Result<DecimalMark> {
-    let read = |cell: &str| [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.parse(cell).map(|number| number.value));
+    let read =
+        |cell: &str| [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.parse(cell).map(|number| number.value));
     let others: Vec<usize> = (0..grid.width).filter(|&column| Some(column) != time).collect();
     let mut doubtful = None;
     for columns in [values, &others] {

@@ -26,11 +26,14 @@ pub fn open(path: &Path, options: &FileOptions, progress: &ProgressBar) -> Resul
     let mut raw = BufReader::with_capacity(1 << 16, progress.wrap_read(raw));
     let bytes: Text = match raw.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(raw)),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => bail!("this is a workbook or a zip archive: save it as CSV"),
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            bail!("this is a workbook or a zip archive: save it as CSV")
+        }
         [b'P', b'A', b'R', b'1', ..] => bail!("this is a Parquet file: export it as CSV"),
         _ => Box::new(raw),
     };
-    let named = |label: &String| Encoding::for_label(label.as_bytes()).with_context(|| format!("{label:?} is no encoding"));
+    let named =
+        |label: &String| Encoding::for_label(label.as_bytes()).with_context(|| format!("{label:?} is no encoding"));
     let encoding = options.encoding.as_ref().map_or(Ok(UTF_8), named)?;
     let mut decoder = DecodeReaderBytesBuilder::new();
     Ok(Box::new(decoder.encoding(Some(encoding)).bom_override(true).build_with_buffer(bytes, vec![0; 1 << 16])?))

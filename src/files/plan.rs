@@ -21,16 +21,24 @@ pub fn plan(grid: &Grid, series: &str, options: &FileOptions) -> Result<(Table, 
         series: Some(series),
     };
     let mut layout = Layout::choose(&columns, wishes).map_err(|error| {
-        let advice = if let LayoutError::Twice(_) = error { "rename one, or give --header" } else { "choose one with --column" };
+        let advice =
+            if let LayoutError::Twice(_) = error { "rename one, or give --header" } else { "choose one with --column" };
         anyhow!("{error}: {advice}. The columns are {}", listed(columns.iter().map(|column| column.name.as_str())))
     })?;
     if layout.series.is_none() && options.series_column.is_none() {
         find_series_column(grid, &columns, &layout)?;
     }
-    if layout.time.is_none() && columns.iter().any(|column| column.content == Content::Text) && layout.series.is_none() {
-        bail!("no column holds times that can be read: name it with --time-column. The first row is {}", listed(grid.rows[0].cells.iter().map(String::as_str)));
+    if layout.time.is_none() && columns.iter().any(|column| column.content == Content::Text) && layout.series.is_none()
+    {
+        bail!(
+            "no column holds times that can be read: name it with --time-column. The first row is {}",
+            listed(grid.rows[0].cells.iter().map(String::as_str))
+        );
     }
-    layout.values.iter_mut().for_each(|value| value.percent = options.unit.map_or(value.percent, |unit| unit == Unit::Percent));
+    layout
+        .values
+        .iter_mut()
+        .for_each(|value| value.percent = options.unit.map_or(value.percent, |unit| unit == Unit::Percent));
 
     let mut notes = describe(&columns, &layout);
     let values: Vec<usize> = layout.values.iter().map(|value| value.index).collect();
@@ -57,9 +65,9 @@ fn columns(grid: &Grid, options: &FileOptions) -> Result<Vec<Column>> {
     let named = |name: &str| Column { name: name.to_owned(), ..Column::default() };
     let first = grid.content(0);
     let mut columns = match &grid.columns {
-        _ if !options.header.is_empty() => {
-            (0..grid.width.max(options.header.len())).map(|index| named(options.header.get(index).map_or("", |name| name))).collect()
-        }
+        _ if !options.header.is_empty() => (0..grid.width.max(options.header.len()))
+            .map(|index| named(options.header.get(index).map_or("", |name| name)))
+            .collect(),
         Some(columns) => columns.clone(),
         None if grid.width == 1 || first == Content::Times && (grid.width == 2 || !options.column.is_empty()) => {
             (1..=grid.width).map(|position| named(&format!("column {position}"))).collect()

@@ -65,14 +65,26 @@ impl FileReader {
         let terminator = if buffer.contains(&b'\n') { b'\n' } else { b'\r' };
 
         let head = String::from_utf8_lossy(&buffer);
-        let mut lines: Vec<_> = (1..).zip(head.split(char::from(terminator))).map(|(number, text)| Line { number, text: text.trim_end_matches('\r') }).collect();
+        let mut lines: Vec<_> = (1..)
+            .zip(head.split(char::from(terminator)))
+            .map(|(number, text)| Line { number, text: text.trim_end_matches('\r') })
+            .collect();
         if !whole {
             lines.pop();
         }
         lines.retain(|line| !line.text.trim().is_empty());
         let series = options.name.clone().unwrap_or_else(|| open::series_name(path));
         let (rows, notes) = Rows::choose(&lines, series, options, whole)?;
-        Ok(Self { text, buffer, lines: Lines::new(terminator), rows, line_base, ended: false, notes, spare: Batch::default() })
+        Ok(Self {
+            text,
+            buffer,
+            lines: Lines::new(terminator),
+            rows,
+            line_base,
+            ended: false,
+            notes,
+            spare: Batch::default(),
+        })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -85,7 +97,11 @@ impl FileReader {
         let mut batch = std::mem::take(&mut self.spare);
         let visit = |line: Result<Line<'_>, Rejection>| self.rows.take(line, self.line_base, &mut batch);
         self.ended = self.buffer.is_empty();
-        if self.ended { self.lines.finish(visit) } else { self.lines.feed(&self.buffer, visit) }
+        if self.ended {
+            self.lines.finish(visit)
+        } else {
+            self.lines.feed(&self.buffer, visit)
+        }
         self.buffer.clear();
         self.spare = batch.alike();
         if let Rows::Table(rows) = &mut self.rows {
@@ -109,13 +125,20 @@ impl FileReader {
 impl Rows {
     fn choose(lines: &[Line<'_>], series: String, options: &FileOptions, whole: bool) -> Result<(Self, Vec<String>)> {
         let Some(first) = lines.first() else {
-            bail!(if whole { "the file is empty".to_owned() } else { format!("line 1 is longer than {MAX_LINE_BYTES} bytes") })
+            bail!(if whole {
+                "the file is empty".to_owned()
+            } else {
+                format!("line 1 is longer than {MAX_LINE_BYTES} bytes")
+            })
         };
         if first.text.contains('\0') {
             bail!("this is not UTF-8 text: if it is UTF-16 without a byte-order mark, give --encoding utf-16le");
         }
         if first.text.trim_start().starts_with("[{") || ["[", "{"].contains(&first.text.trim()) {
-            bail!("line {}: this is one JSON document: write one record on each line, as `jq -c '.[]'` does", first.number);
+            bail!(
+                "line {}: this is one JSON document: write one record on each line, as `jq -c '.[]'` does",
+                first.number
+            );
         }
         if 2 * lines.iter().take(20).filter(|line| JsonLines::opens(line.text)).count() >= lines.len().min(20) {
             let digits = options.time_unit.map_or(Digits::Epoch, Digits::Counted);
@@ -128,7 +151,8 @@ impl Rows {
         }
         let (table, notes) = plan(&grid, &series, options)?;
         let Grid { header, first_line, .. } = grid;
-        let rows = TableRows { table, header, first_line, chosen: options.table.is_some(), stray_line: 0, outcome: None };
+        let rows =
+            TableRows { table, header, first_line, chosen: options.table.is_some(), stray_line: 0, outcome: None };
         Ok((Self::Table(rows.into()), notes))
     }
 
@@ -170,7 +194,8 @@ impl TableRows {
     fn examine(&mut self, line: Line<'_>, rejection: Rejection) -> Result<(), Rejection> {
         let cells = Cells::of(line.text, self.table.delimiter).unwrap_or_default();
         let (repeated, titled) = (cells == self.header, self.stray_line + 1 == line.number);
-        let is_header = grid::is_heading(&cells, 2) && (cells.len() >= self.header.len().max(3) || crate::record::names::is_header(&cells));
+        let is_header = grid::is_heading(&cells, 2)
+            && (cells.len() >= self.header.len().max(3) || crate::record::names::is_header(&cells));
         if repeated && !titled && !self.chosen {
             return Ok(());
         }
@@ -184,7 +209,11 @@ impl TableRows {
         }
         self.stray_line = line.number;
         let detail = format!("{} is no row of the table", excerpt(line.text));
-        if self.chosen || line.text.starts_with('#') { Ok(()) } else { Err(Rejection::new(rejection.line, Reason::Malformed, detail)) }
+        if self.chosen || line.text.starts_with('#') {
+            Ok(())
+        } else {
+            Err(Rejection::new(rejection.line, Reason::Malformed, detail))
+        }
     }
 
     fn check_assumed_prices(&self, batch: &Batch, line_base: u64) -> Result<()> {

@@ -55,7 +55,9 @@ pub fn recent(track: &Track, monitor: &Monitor) -> Vec<Point> {
         losses.push(entry.loss);
         rolling.update(entry.loss, &losses);
         let risk = (rolling.filled() >= settings.warm_up(level)).then(|| rolling.risk());
-        let band = |risk| bands(&losses.newest_slices(settings.window).concat(), risk, level, settings.band, settings.confidence).es;
+        let band = |risk| {
+            bands(&losses.newest_slices(settings.window).concat(), risk, level, settings.band, settings.confidence).es
+        };
         Point { band: risk.filter(|_| age % band_step == 0).map(band), ..Point::new(entry, risk, ratio) }
     };
     (0..shown.len()).rev().zip(shown.iter().zip(monitor.cusum_trail(shown.len()))).map(point).collect()

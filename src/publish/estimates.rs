@@ -39,17 +39,31 @@ impl<W: Write> Estimates<W> {
     pub fn add(&mut self, track: &Track) -> std::io::Result<()> {
         let Some(time) = track.history().newest_time().filter(|_| track.is_warm()) else { return Ok(()) };
         let start = self.losses.len();
-        track.history().losses.newest_slices(track.settings().window).into_iter().for_each(|part| self.losses.extend_from_slice(part));
+        track
+            .history()
+            .losses
+            .newest_slices(track.settings().window)
+            .into_iter()
+            .for_each(|part| self.losses.extend_from_slice(part));
         let row = |monitor: &Monitor| {
             let (series, settings, window) = (track.name().clone(), track.settings().clone(), start..self.losses.len());
-            Some(Row { time, series, level: monitor.level(), risk: monitor.risk()?, cusum_ratio: monitor.cusum_ratio(), settings, window })
+            Some(Row {
+                time,
+                series,
+                level: monitor.level(),
+                risk: monitor.risk()?,
+                cusum_ratio: monitor.cusum_ratio(),
+                settings,
+                window,
+            })
         };
         self.rows.extend(track.monitors().iter().filter_map(row));
         if self.losses.len() >= PENDING_LOSSES { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> std::io::Result<()> {
-        let parts: Vec<csv::Result<Vec<u8>>> = self.rows.par_chunks(32).map(|rows| render(rows, &self.losses)).collect();
+        let parts: Vec<csv::Result<Vec<u8>>> =
+            self.rows.par_chunks(32).map(|rows| render(rows, &self.losses)).collect();
         parts.into_iter().try_for_each(|part| self.out.write_all(&part?))?;
         self.rows.clear();
         self.losses.clear();

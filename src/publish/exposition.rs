@@ -41,7 +41,12 @@ impl Exposition {
         for (index, Family(name, kind, help)) in families.iter().enumerate() {
             if parts.iter().any(|part| !part.samples[index].is_empty()) {
                 pieces.push(format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"));
-                pieces.extend(parts.iter_mut().map(|part| std::mem::take(&mut part.samples[index])).filter(|piece| !piece.is_empty()));
+                pieces.extend(
+                    parts
+                        .iter_mut()
+                        .map(|part| std::mem::take(&mut part.samples[index]))
+                        .filter(|piece| !piece.is_empty()),
+                );
             }
         }
         pieces

@@ -63,7 +63,8 @@ impl SeriesMetrics {
         let (track, state) = (series.track(), series.state(now));
         self.population[state as usize] += 1;
         let name = label("series", track.name());
-        let mut add = |metric, value: Option<f64>| value.into_iter().for_each(|value| self.samples.add(metric, &[&name], value));
+        let mut add =
+            |metric, value: Option<f64>| value.into_iter().for_each(|value| self.samples.add(metric, &[&name], value));
         add(Metric::Observations, Some(track.count() as f64));
         add(Metric::Horizon, track.horizon().map(|horizon| horizon.seconds()));
         add(Metric::LastObservation, track.history().newest_time().map(Time::seconds));

@@ -44,12 +44,22 @@ impl Skipped {
     }
 }
 
-pub fn write_series(out: &mut impl Write, view: &SeriesView, events: &[&Event], valuation: Option<Valuation>) -> Result<()> {
-    let spacing = view.horizon_seconds.map_or(String::new(), |seconds| format!(" of {}", Span((seconds * 1e9).round() as i64)));
+pub fn write_series(
+    out: &mut impl Write,
+    view: &SeriesView,
+    events: &[&Event],
+    valuation: Option<Valuation>,
+) -> Result<()> {
+    let spacing =
+        view.horizon_seconds.map_or(String::new(), |seconds| format!(" of {}", Span((seconds * 1e9).round() as i64)));
     let last = view.last_time.map_or(String::new(), |time| format!(", to {}", time.brief()));
     writeln!(out, "\n{}: {} returns{spacing}{last}", printable(&view.series), count(view.observations))?;
     if view.levels.is_empty() {
-        writeln!(out, "  Still warming: estimates need {} more returns, or a shorter --window.", view.observations_to_warm)?;
+        writeln!(
+            out,
+            "  Still warming: estimates need {} more returns, or a shorter --window.",
+            view.observations_to_warm
+        )?;
     }
     view.levels.iter().try_for_each(|level| write_level(out, view, level))?;
     for limit in &view.limits {
@@ -57,7 +67,11 @@ pub fn write_series(out: &mut impl Write, view: &SeriesView, events: &[&Event], 
         writeln!(out, "  {measure} limit {amount}: {:.0}% used", 100.0 * limit.utilization)?;
     }
     if let Some(valuation) = valuation {
-        writeln!(out, "  Unpriced: {:.1}% of the gross amount. Contributions to ES:", 100.0 * valuation.unpriced_share)?;
+        writeln!(
+            out,
+            "  Unpriced: {:.1}% of the gross amount. Contributions to ES:",
+            100.0 * valuation.unpriced_share
+        )?;
         for holding in valuation.holdings {
             let contribution = holding.es_contributions[0].map_or("unpriced".to_owned(), |part| view.unit.show(part));
             writeln!(out, "    {:<12} {contribution:>12}", printable(&holding.series))?;
@@ -68,12 +82,19 @@ pub fn write_series(out: &mut impl Write, view: &SeriesView, events: &[&Event], 
 
 fn write_level(out: &mut impl Write, view: &SeriesView, level: &LevelView) -> Result<()> {
     let (name, confidence) = (words::level(level.level), 100.0 * view.confidence);
-    for (measure, figures) in [("VaR", [level.var, level.var_lower, level.var_upper]), ("ES ", [level.es, level.es_lower, level.es_upper])] {
+    for (measure, figures) in
+        [("VaR", [level.var, level.var_lower, level.var_upper]), ("ES ", [level.es, level.es_lower, level.es_upper])]
+    {
         let [value, lower, upper] = figures.map(|figure| view.unit.show(figure));
         writeln!(out, "  {measure} {name}  {value}  ({confidence:.0}% band {lower} to {upper})")?;
     }
     if let Some(alarm) = &level.alarm {
-        writeln!(out, "  ALARM ACTIVE since {}: ES since the change is {}", alarm.time.brief(), view.unit.show(alarm.es_since_break))?;
+        writeln!(
+            out,
+            "  ALARM ACTIVE since {}: ES since the change is {}",
+            alarm.time.brief(),
+            view.unit.show(alarm.es_since_break)
+        )?;
     }
     let overall = level.backtest_overall.filter(|verdict| verdict.forecasts > RECENT);
     for (span, verdict) in [("last", level.backtest), ("all", overall)] {
@@ -97,7 +118,9 @@ pub fn describe_backtest(verdict: &Verdict) -> String {
 }
 
 fn write_events(out: &mut impl Write, events: &[&Event]) -> Result<()> {
-    let of_kinds = |kinds: &[&str]| -> Vec<&Event> { events.iter().copied().filter(|event| kinds.contains(&event.detail.name())).collect() };
+    let of_kinds = |kinds: &[&str]| -> Vec<&Event> {
+        events.iter().copied().filter(|event| kinds.contains(&event.detail.name())).collect()
+    };
     let worst = |kind: &str| {
         let size = |event: &Event| match &event.detail {
             Detail::TailShock(shock) => shock.loss.abs(),
@@ -123,7 +146,9 @@ fn write_events(out: &mut impl Write, events: &[&Event]) -> Result<()> {
         if total > 0 || title == "Breaks" {
             writeln!(out, "  {title}: {total}{}", if listed.len() < total { ", of which the largest" } else { "" })?;
         }
-        listed.into_iter().try_for_each(|event| writeln!(out, "    {}  {}", event.time.brief(), words::describe(event)))?;
+        listed
+            .into_iter()
+            .try_for_each(|event| writeln!(out, "    {}  {}", event.time.brief(), words::describe(event)))?;
     }
     Ok(())
 }

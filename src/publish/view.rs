@@ -171,5 +171,7 @@ impl Trouble {
 
 /// Worst first, and then by name.
 pub fn rank(troubles: &mut [(Trouble, SmolStr)]) {
-    troubles.sort_by(|left, right| right.0.partial_cmp(&left.0).unwrap_or(std::cmp::Ordering::Equal).then_with(|| left.1.cmp(&right.1)));
+    troubles.sort_by(|left, right| {
+        right.0.partial_cmp(&left.0).unwrap_or(std::cmp::Ordering::Equal).then_with(|| left.1.cmp(&right.1))
+    });
 }

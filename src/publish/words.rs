@@ -61,7 +61,9 @@ pub fn measure(measure: Measure) -> &'static str {
 
 /// A name with its control characters escaped, so that it cannot forge a line or steer a terminal.
 pub fn printable(name: &str) -> String {
-    let escape = |letter: char| if letter.is_control() || letter == '\\' { letter.escape_debug().collect() } else { letter.to_string() };
+    let escape = |letter: char| {
+        if letter.is_control() || letter == '\\' { letter.escape_debug().collect() } else { letter.to_string() }
+    };
     name.chars().map(escape).collect()
 }
 
@@ -69,7 +71,8 @@ pub fn printable(name: &str) -> String {
 pub fn describe(event: &Event) -> String {
     let unit = Unit::new(event.settings.kind, event.settings.returns);
     let against = |reading: &LimitReading, relation: &str| {
-        let limit = reading.limit.map_or("its former limit".to_owned(), |limit| format!("its limit of {}", unit.show(limit)));
+        let limit =
+            reading.limit.map_or("its former limit".to_owned(), |limit| format!("its limit of {}", unit.show(limit)));
         format!("{} of {} is {relation} {limit}", measure(reading.measure), unit.show(reading.value))
     };
     match &event.detail {
@@ -78,7 +81,9 @@ pub fn describe(event: &Event) -> String {
             let (before, after) = (unit.show(*es_before), unit.show(*es_after));
             match outcome {
                 Outcome::FellBack => format!("The alarm ended: risk fell back towards its earlier ES of {before}"),
-                Outcome::NewBaseline => format!("The alarm ended: an ES of about {after}, up from {before}, is the new baseline"),
+                Outcome::NewBaseline => {
+                    format!("The alarm ended: an ES of about {after}, up from {before}, is the new baseline")
+                }
                 Outcome::Superseded => "The alarm gave way to a further break".to_owned(),
                 Outcome::Unwatched => "The alarm ended because its level is no longer watched".to_owned(),
             }
@@ -144,7 +149,13 @@ mod tests {
 
     #[test]
     fn figures_are_rounded_and_grouped() {
-        let cases = [(0.051543, "0.05154"), (-1234567.8, "-1,234,568"), (123.456, "123.5"), (-999.0, "-999.0"), (1000.0, "1,000")];
+        let cases = [
+            (0.051543, "0.05154"),
+            (-1234567.8, "-1,234,568"),
+            (123.456, "123.5"),
+            (-999.0, "-999.0"),
+            (1000.0, "1,000"),
+        ];
         for (value, text) in cases {
             assert_eq!(significant(value, 4), text);
         }

@@ -60,7 +60,13 @@ impl Batch {
             let series;
             (series, names) = names.split_at((rest as usize >> 2) & 1023);
             let time = time(when);
-            Record { series, time, kind: Kind::ALL[rest as usize & 3], value: f64::from_le_bytes(value), line: rest >> 12 }
+            Record {
+                series,
+                time,
+                kind: Kind::ALL[rest as usize & 3],
+                value: f64::from_le_bytes(value),
+                line: rest >> 12,
+            }
         })
     }
 
@@ -90,6 +96,11 @@ impl Batch {
     /// Records and rejections together.
     pub fn len(&self) -> usize {
         self.rows().len() + self.rejections.len() + self.unlisted.values().sum::<u64>() as usize
+    }
+
+    /// The memory that its records take.
+    pub fn bytes(&self) -> usize {
+        self.names.len() + self.rows.len()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -65,7 +65,9 @@ impl Decoder {
             return self.finish(batch);
         }
         let detail = "the input broke off in the middle of this line";
-        self.lines.finish(|line| batch.reject(line.map_or_else(|fault| fault, |line| Rejection::new(line.number, Reason::Malformed, detail))));
+        self.lines.finish(|line| {
+            batch.reject(line.map_or_else(|fault| fault, |line| Rejection::new(line.number, Reason::Malformed, detail)))
+        });
     }
 
     /// How many of the bytes fed belong to the partial last line.

@@ -56,7 +56,9 @@ fn child<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
 fn walk(steps: &[Step], value: &Value, places: &mut Vec<usize>, visit: &mut impl FnMut(&Value, &[usize])) {
     match steps.split_first() {
         None => visit(value, places),
-        Some((Step::Key(key), rest)) => child(value, key).into_iter().for_each(|child| walk(rest, child, places, visit)),
+        Some((Step::Key(key), rest)) => {
+            child(value, key).into_iter().for_each(|child| walk(rest, child, places, visit))
+        }
         Some((Step::Each, rest)) => {
             for (place, element) in value.as_array().into_iter().flatten().enumerate() {
                 places.push(place);
@@ -132,9 +134,16 @@ impl Mapping {
         outcome
     }
 
-    fn record<'a>(&self, find: &impl Fn(&Path) -> Option<Cow<'a, str>>, line: u64, batch: &mut Batch) -> Result<(), Rejection> {
+    fn record<'a>(
+        &self,
+        find: &impl Fn(&Path) -> Option<Cow<'a, str>>,
+        line: u64,
+        batch: &mut Batch,
+    ) -> Result<(), Rejection> {
         let need = |path, field| {
-            find(path).ok_or_else(|| Rejection::new(line, Reason::MissingField, format!("the message has nothing at the path of `{field}`")))
+            find(path).ok_or_else(|| {
+                Rejection::new(line, Reason::MissingField, format!("the message has nothing at the path of `{field}`"))
+            })
         };
         let series = self.prefix.clone() + &need(&self.series, "series")?;
         let kind = self.kind.unwrap_or(Kind::Price);

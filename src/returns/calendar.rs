@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{civil, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 /// A session that opens no earlier in the day than it closes begins the day before, and belongs to its closing day.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +62,11 @@ impl Hours {
     /// Whether each session runs straight into the next, as in currency trading.
     pub fn round_the_clock(&self) -> bool {
         self.open == self.close
+    }
+
+    pub fn session_length(&self) -> Span {
+        let length = Span(self.close.duration_since(self.open).as_nanos() as i64);
+        if length > Span::ZERO { length } else { Span(length.0 + Span::DAY.0) }
     }
 
     /// When trading last began after a pause, if the market is open at `time`.

@@ -1,8 +1,10 @@
 //! Seeded models of losses, for the demo, the study, calibration, tests and benchmarks.
 
+mod market;
 mod process;
 mod scenarios;
 
+pub use market::Market;
 pub use process::{Model, Noise, Process};
 pub use scenarios::{CHANGE_AT, Change, Scenario, quiet_models};
 

@@ -11,7 +11,10 @@ const BURN_IN: usize = 300;
 #[derive(Debug, Clone, Copy)]
 pub enum Noise {
     Normal,
-    Student { distribution: StudentT<f64>, scale: f64 },
+    Student {
+        distribution: StudentT<f64>,
+        scale: f64,
+    },
     /// Log-normal, less its mean: a long tail of losses and a short one of gains.
     Skewed,
     /// Normal, with a loss of about five deviations added once in 200 draws.

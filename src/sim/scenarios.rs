@@ -86,9 +86,9 @@ impl Scenario {
             }
             Change::Jumps(size) => process.draw() + if chance.random_bool(0.05) { size } else { 0.0 },
             Change::Gains(factor) => {
- let loss = process.draw();
- if loss < 0.0 { factor * loss } else { loss }
- }
+                let loss = process.draw();
+                if loss < 0.0 { factor * loss } else { loss }
+            }
         })
     }
 }

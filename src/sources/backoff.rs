@@ -12,7 +12,11 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Runs `connection` again whenever it fails, until the inlet is stopped.
-pub async fn keep_connected<F: Future<Output = Result<()>>>(inlet: &Inlet, secrets: &Secrets, connection: impl Fn() -> F) {
+pub async fn keep_connected<F: Future<Output = Result<()>>>(
+    inlet: &Inlet,
+    secrets: &Secrets,
+    connection: impl Fn() -> F,
+) {
     inlet.set_up(false);
     let reconnecting = async {
         let mut wait = FIRST_WAIT;

@@ -37,7 +37,10 @@ pub struct Follow {
 
 impl Follow {
     pub async fn run(self, inlet: Inlet) {
-        keep_connected(&inlet, &Secrets::default(), || async { self.follow(&inlet).await.with_context(|| self.path.display().to_string()) }).await;
+        keep_connected(&inlet, &Secrets::default(), || async {
+            self.follow(&inlet).await.with_context(|| self.path.display().to_string())
+        })
+        .await;
     }
 
     async fn follow(&self, inlet: &Inlet) -> Result<()> {
@@ -75,7 +78,8 @@ impl Tail {
         let fits = |file: &File| stored.is_some_and(|cursor| check(file, cursor.offset).ok() == Some(cursor.check));
         // The file may have been rotated while the daemon was down.
         let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        let same = |entry: &fs::DirEntry| entry.metadata().ok().map(|it| it.ino()) == stored.map(|cursor| cursor.identity);
+        let same =
+            |entry: &fs::DirEntry| entry.metadata().ok().map(|it| it.ino()) == stored.map(|cursor| cursor.identity);
         let rotated = fs::read_dir(folder)?.flatten().find(same).and_then(|entry| File::open(entry.path()).ok());
         let file = rotated.filter(fits).map_or_else(|| File::open(path), Ok)?;
         let cursor = stored.filter(|_| fits(&file)).unwrap_or(Cursor { check: xxh3_64(b""), ..Cursor::default() });
@@ -92,7 +96,8 @@ impl Tail {
     fn read(&mut self, batch: &mut Batch) -> io::Result<usize> {
         let (mut chunk, start) = ([0; CHUNK_BYTES], self.cursor.offset + self.decoder.pending_bytes() as u64);
         let read = self.file.read_at(&mut chunk, start)?;
-        if self.file.metadata()?.len() < start || check(&self.file, self.cursor.offset).ok() != Some(self.cursor.check) {
+        if self.file.metadata()?.len() < start || check(&self.file, self.cursor.offset).ok() != Some(self.cursor.check)
+        {
             tracing::info!("a followed file was truncated, and is read from its start");
             self.restart(self.file.try_clone()?, batch)?;
             return self.read(batch);
@@ -111,7 +116,8 @@ impl Tail {
         match File::open(path) {
             Ok(file) => {
                 let metadata = file.metadata()?;
-                Ok((metadata.ino() != self.cursor.identity && metadata.len() > 0 && quiet > ROTATION_GRACE).then_some(file))
+                Ok((metadata.ino() != self.cursor.identity && metadata.len() > 0 && quiet > ROTATION_GRACE)
+                    .then_some(file))
             }
             Err(error) => {
                 ensure!(quiet < 10 * ROTATION_GRACE, error);

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Beyond this many in one batch, bad lines are only counted.
-const LISTED_REJECTIONS: usize = 100;
+pub const LISTED_REJECTIONS: usize = 100;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Status {

@@ -1,6 +1,8 @@
 //! Where live records come from. Every source waits for room in one bounded [`Queue`], and so never drops a record.
 
 mod backoff;
+pub mod demo;
+mod feed;
 pub mod follow;
 mod inlet;
 pub mod nats;
@@ -11,7 +13,8 @@ pub mod stream;
 pub mod websocket;
 
 pub use backoff::keep_connected;
-pub use inlet::{Inlet, Status};
+pub use feed::Feed;
+pub use inlet::{Inlet, LISTED_REJECTIONS, Status};
 pub use payload::Payloads;
 pub use queue::{Job, Queue, Unanswered, Work};
 pub use secret::Secrets;

@@ -70,7 +70,10 @@ impl Prepared {
         let lost = CancellationToken::new();
         let client = self.options(inlet, lost.clone()).connect(self.address.clone()).await?;
         match &self.nats.stream {
-            Some(stream) => lost.run_until_cancelled(self.read_stream(client, stream, inlet)).await.context("the connection was lost")?,
+            Some(stream) => lost
+                .run_until_cancelled(self.read_stream(client, stream, inlet))
+                .await
+                .context("the connection was lost")?,
             None => self.read_subject(client, inlet, lost).await,
         }
     }
@@ -81,7 +84,10 @@ impl Prepared {
         options = options.subscription_capacity(BUFFERED_MESSAGES).event_callback(move |event| {
             match event {
                 Event::Disconnected => lost.cancel(),
-                Event::SlowConsumer(_) => metrics::counter!("tailwatch_source_messages_dropped_total", "source" => source.clone()).increment(1),
+                Event::SlowConsumer(_) => {
+                    metrics::counter!("tailwatch_source_messages_dropped_total", "source" => source.clone())
+                        .increment(1)
+                }
                 Event::ServerError(error) => tracing::warn!(source = &*source, "the server reports: {error}"),
                 _ => {}
             }
@@ -123,7 +129,12 @@ impl Prepared {
         let done = inlet.cursor().await?.filter(|cursor| cursor.identity == identity).map(|cursor| cursor.offset);
         let oldest = stream.cached_info().state.first_sequence;
         if let Some(done) = done.filter(|done| done + 1 < oldest) {
-            tracing::warn!(source = &*inlet.name, "the stream has discarded messages {} to {}, which were not read", done + 1, oldest - 1);
+            tracing::warn!(
+                source = &*inlet.name,
+                "the stream has discarded messages {} to {}, which were not read",
+                done + 1,
+                oldest - 1
+            );
         }
         let deliver_policy = DeliverPolicy::ByStartSequence { start_sequence: done.unwrap_or(0) + 1 };
         let config = OrderedConfig { filter_subject: self.nats.subject.clone(), deliver_policy, ..Default::default() };

@@ -33,7 +33,10 @@ impl Payloads {
         };
         if mapping.decode(message, number, batch) == Mapped::Failure {
             // A long message is left out whole, because cutting it could leave half a secret unredacted.
-            bail!("the server reports a failure: {}", str::from_utf8(message).ok().filter(|text| text.len() < 2000).unwrap_or("…"));
+            bail!(
+                "the server reports a failure: {}",
+                str::from_utf8(message).ok().filter(|text| text.len() < 2000).unwrap_or("…")
+            );
         }
         Ok(())
     }

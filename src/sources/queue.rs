@@ -18,7 +18,10 @@ const CAPACITY: usize = 1 << 16;
 const LEAST_ROOM: usize = 16;
 
 pub enum Work {
-    Apply { entry: Entry, source: Arc<str> },
+    Apply {
+        entry: Entry,
+        source: Arc<str>,
+    },
     /// Runs in its turn, and is not logged.
     Visit(Box<dyn FnOnce(&mut Ledger) + Send>),
     Stop,
@@ -61,7 +64,10 @@ impl Queue {
     }
 
     /// Runs `visit` after all that is queued, and returns once the events of all that have been published.
-    pub async fn visit<T: Send + 'static>(&self, visit: impl FnOnce(&mut Ledger) -> T + Send + 'static) -> Result<T, Unanswered> {
+    pub async fn visit<T: Send + 'static>(
+        &self,
+        visit: impl FnOnce(&mut Ledger) -> T + Send + 'static,
+    ) -> Result<T, Unanswered> {
         let (sender, result) = oneshot::channel();
         _ = self.ask(Work::Visit(Box::new(|ledger| _ = sender.send(visit(ledger))))).await?;
         result.await.map_err(|_| Unanswered)

@@ -47,7 +47,10 @@ pub async fn read_connection(
         () = inlet.stop.cancelled() => return Ok(()),
     };
     // A web page can post to any port, and its body would pass for records.
-    ensure!(!first.starts_with(b"POST /") && !first.starts_with(b"GET /"), "this port takes lines of records, not HTTP");
+    ensure!(
+        !first.starts_with(b"POST /") && !first.starts_with(b"GET /"),
+        "this port takes lines of records, not HTTP"
+    );
     let token = first.strip_prefix(b"AUTH ").map(|token| String::from_utf8_lossy(token.trim_ascii()));
     ensure!(first.is_empty() || admits(token.as_deref()), "the first line must be AUTH and the token");
     let replayed: &[u8] = if token.is_some() { b"\n" } else { &first };
@@ -75,7 +78,11 @@ async fn read_lines(mut input: impl AsyncBufRead + Unpin, idle: Duration, inlet:
         inlet.send(std::mem::replace(&mut batch, next), None).await;
         inlet.set_behind(false);
     };
-    if let Some(Ok(())) = outcome { decoder.finish(&mut batch) } else { decoder.abandon(&mut batch) }
+    if let Some(Ok(())) = outcome {
+        decoder.finish(&mut batch)
+    } else {
+        decoder.abandon(&mut batch)
+    }
     inlet.send(batch, None).await;
     match outcome {
         None if !inlet.stop.is_cancelled() => bail!("nothing came for {idle:?}"),

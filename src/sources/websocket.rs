@@ -8,7 +8,9 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::{
     connect_async_with_config,
-    tungstenite::{Message, client::IntoClientRequest, handshake::client::Request, http::HeaderName, protocol::WebSocketConfig},
+    tungstenite::{
+        Message, client::IntoClientRequest, handshake::client::Request, http::HeaderName, protocol::WebSocketConfig,
+    },
 };
 
 use super::{Inlet, Payloads, Secrets, keep_connected};
@@ -56,7 +58,8 @@ impl WebSocket {
         let (mut feed, mut secrets) = (self.clone(), Secrets::default());
         ensure!(feed.silence_timeout != Some(Span::ZERO), "silence_timeout must be above zero");
         let url = secrets.expand(&feed.url)?;
-        let request = url.as_str().into_client_request().ok().filter(|_| url.starts_with("ws://") || url.starts_with("wss://"));
+        let request =
+            url.as_str().into_client_request().ok().filter(|_| url.starts_with("ws://") || url.starts_with("wss://"));
         let mut request = request.context("the url is not a ws:// or wss:// address")?;
         for (name, value) in &feed.headers {
             let header = HeaderName::try_from(name).ok().zip(secrets.expand(value)?.parse().ok());

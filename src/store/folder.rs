@@ -38,7 +38,9 @@ impl Folder {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700).recursive(true).create(path)?;
         let lock = File::create(path.join("lock"))?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("it is locked by another tailwatch: stop that one, or give this one its own --state-dir"),
+            Err(TryLockError::WouldBlock) => {
+                bail!("it is locked by another tailwatch: stop that one, or give this one its own --state-dir")
+            }
             other => other?,
         }
         let folder = Self { path: path.to_owned(), _lock: lock };
@@ -73,14 +75,19 @@ impl Folder {
     pub(super) fn numbers(&self, part: Part) -> io::Result<Vec<u64>> {
         let mut numbers = Vec::new();
         for entry in fs::read_dir(&self.path)? {
-            numbers.extend(entry?.file_name().to_str().and_then(|name| name.strip_prefix(part.prefix())?.parse::<u64>().ok()));
+            numbers.extend(
+                entry?.file_name().to_str().and_then(|name| name.strip_prefix(part.prefix())?.parse::<u64>().ok()),
+            );
         }
         numbers.sort_unstable();
         Ok(numbers)
     }
 
     pub(super) fn remove_before(&self, part: Part, number: u64) -> io::Result<()> {
-        self.numbers(part)?.into_iter().take_while(|&old| old < number).try_for_each(|old| fs::remove_file(self.file(part, old)))
+        self.numbers(part)?
+            .into_iter()
+            .take_while(|&old| old < number)
+            .try_for_each(|old| fs::remove_file(self.file(part, old)))
     }
 
     /// Opens a file to write at any position, and makes sure that its name is durable.

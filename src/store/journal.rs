@@ -39,6 +39,8 @@ pub struct Filter {
     pub cursor: Option<u64>,
     pub newest_first: bool,
     pub limit: usize,
+    /// Looks no further back than this many events of any kind.
+    pub among_latest: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -55,12 +57,15 @@ impl Journal {
         let first = folder.numbers(Part::Events)?.last().copied().unwrap_or(durable);
         let file = folder.open_file(Part::Events, first)?;
         let mut current = fs::read(folder.file(Part::Events, first))?;
-        let is_sound = |&(line, number): &(&[u8], u64)| line.ends_with(b"\n") && (number < durable || serde_json::from_slice::<IgnoredAny>(line).is_ok());
+        let is_sound = |&(line, number): &(&[u8], u64)| {
+            line.ends_with(b"\n") && (number < durable || serde_json::from_slice::<IgnoredAny>(line).is_ok())
+        };
         let sound = current.split_inclusive(|&byte| byte == b'\n').zip(first..).take_while(is_sound);
         let (written, count) = sound.fold((0, first), |(len, count), (line, _)| (len + line.len(), count + 1));
         current.truncate(written);
         file.set_len(written as u64)?;
-        let mut journal = Self { folder: Some(folder), most_segments: megabytes, current, written, file: Some(file), first, count };
+        let mut journal =
+            Self { folder: Some(folder), most_segments: megabytes, current, written, file: Some(file), first, count };
         if count < durable {
             tracing::warn!("the journal lacks {} events that it once had", durable - count);
             journal.count = durable;
@@ -117,8 +122,14 @@ impl Journal {
             let mut starts = folder.as_ref().map_or(Ok(Vec::new()), |folder| folder.numbers(Part::Events))?;
             starts.retain(|&start| start < first);
             starts.extend([first, count]);
-            let wanted = if filter.newest_first { 0..filter.cursor.unwrap_or(count) } else { filter.cursor.unwrap_or(0)..count };
-            let mut segments: Vec<_> = starts.windows(2).filter(|span| span[0] < wanted.end && wanted.start < span[1]).collect();
+            let oldest = filter.among_latest.map_or(0, |latest| count.saturating_sub(latest));
+            let wanted = if filter.newest_first {
+                oldest..filter.cursor.unwrap_or(count)
+            } else {
+                filter.cursor.unwrap_or(oldest)..count
+            };
+            let mut segments: Vec<_> =
+                starts.windows(2).filter(|span| span[0] < wanted.end && wanted.start < span[1]).collect();
             if filter.newest_first {
                 segments.reverse();
             }
@@ -132,7 +143,9 @@ impl Journal {
                     },
                     _ => None,
                 };
-                let mut lines: Vec<_> = stored.as_ref().unwrap_or(&current).split_inclusive(|&byte| byte == b'\n').zip(span[0]..).collect();
+                let (text, mut start) = (stored.as_ref().unwrap_or(&current), 0);
+                let line = |end: usize| &text[std::mem::replace(&mut start, end + 1)..=end];
+                let mut lines: Vec<_> = memchr::memchr_iter(b'\n', text).map(line).zip(span[0]..).collect();
                 if filter.newest_first {
                     lines.reverse();
                 }
@@ -141,7 +154,11 @@ impl Journal {
                         page.lines.extend_from_slice(line);
                         found += 1;
                         if found == filter.limit {
-                            return Ok(Page { cursor: number + u64::from(!filter.newest_first), is_full: true, ..page });
+                            return Ok(Page {
+                                cursor: number + u64::from(!filter.newest_first),
+                                is_full: true,
+                                ..page
+                            });
                         }
                     }
                 }
@@ -155,7 +172,8 @@ impl Filter {
     /// Text that every wanted line holds, which spares parsing most of the others.
     fn hint(&self) -> memchr::memmem::Finder<'static> {
         let wanted = self.series.as_ref().or(self.kinds.first().filter(|_| self.kinds.len() == 1));
-        memchr::memmem::Finder::new(&wanted.map_or(String::new(), |text| serde_json::json!(text).to_string())).into_owned()
+        memchr::memmem::Finder::new(&wanted.map_or(String::new(), |text| serde_json::json!(text).to_string()))
+            .into_owned()
     }
 
     fn passes(&self, line: &[u8]) -> bool {

@@ -116,8 +116,10 @@ impl Ledger {
 
     /// The answer to a request that has been applied already.
     pub fn earlier_answer(&self, key: Key) -> Option<Answer> {
-        let (earlier, receipt) = &self.memory.receipts[(self.key_numbers.get(&key.key)? - self.memory.forgotten_keys) as usize];
-        let reused = || Refusal::Invalid("this Idempotency-Key was used for a different body, so nothing was applied".into());
+        let (earlier, receipt) =
+            &self.memory.receipts[(self.key_numbers.get(&key.key)? - self.memory.forgotten_keys) as usize];
+        let reused =
+            || Refusal::Invalid("this Idempotency-Key was used for a different body, so nothing was applied".into());
         Some(if *earlier == key { Ok(receipt.clone()) } else { Err(reused()) })
     }
 

@@ -41,12 +41,14 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    pub fn sync(&self) -> io::Result<()> {
-        if self.segment.synced.load(Ordering::Acquire) < self.len {
+    /// Says whether there was anything to do.
+    pub fn sync(&self) -> io::Result<bool> {
+        let is_needed = self.segment.synced.load(Ordering::Acquire) < self.len;
+        if is_needed {
             self.segment.file.sync_data()?;
             self.segment.synced.fetch_max(self.len, Ordering::Release);
         }
-        Ok(())
+        Ok(is_needed)
     }
 }
 
@@ -64,7 +66,10 @@ impl Log {
         self.buffer.clear();
         self.buffer.shrink_to(1 << 22);
         frame::write(entry, self.segment.synced.load(Ordering::Acquire), &mut self.buffer);
-        self.segment.file.write_all_at(&self.buffer, self.len).inspect_err(|_| _ = self.segment.file.set_len(self.len))?;
+        self.segment
+            .file
+            .write_all_at(&self.buffer, self.len)
+            .inspect_err(|_| _ = self.segment.file.set_len(self.len))?;
         self.len += self.buffer.len() as u64;
         Ok(())
     }
@@ -104,6 +109,9 @@ pub fn replay(folder: &Folder, number: u64, is_last: bool, mut visit: impl FnMut
     let mut rest = Vec::new();
     file.seek(io::SeekFrom::Start(len))?;
     file.read_to_end(&mut rest)?;
-    ensure!(rest.is_empty() || is_last && frame::most_synced(&rest) <= len, "it is damaged at byte {len}, in a part that was synced");
+    ensure!(
+        rest.is_empty() || is_last && frame::most_synced(&rest) <= len,
+        "it is damaged at byte {len}, in a part that was synced"
+    );
     Ok((len, rest.len() as u64))
 }

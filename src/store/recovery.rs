@@ -58,7 +58,8 @@ pub fn recover(folder: &Arc<Folder>, journal_megabytes: usize) -> Result<Recover
     }
     ledger.memory.events = journal.count() + unjournalled.len() as u64;
     for (_, path) in damaged {
-        std::fs::rename(&path, folder.path().join("damaged-snapshot")).context("cannot set a damaged snapshot aside")?;
+        std::fs::rename(&path, folder.path().join("damaged-snapshot"))
+            .context("cannot set a damaged snapshot aside")?;
     }
     Ok(Recovered { ledger, log: Log::open(folder.clone(), newest, len)?, journal, unjournalled, snapshot_bytes })
 }

@@ -34,7 +34,11 @@ impl Snapshot {
     /// `number` is that of the log that begins now.
     pub fn take(ledger: &Ledger, number: u64) -> Self {
         let series = ledger.engine.roster().all().to_vec();
-        Self { number, head: Head { engine: ledger.engine.frame(), memory: ledger.memory.clone(), series: series.len() }, series }
+        Self {
+            number,
+            head: Head { engine: ledger.engine.frame(), memory: ledger.memory.clone(), series: series.len() },
+            series,
+        }
     }
 
     /// Writes it, removes what it makes needless, and returns its size.

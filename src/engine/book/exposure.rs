@@ -50,7 +50,12 @@ impl Exposure {
         let mixed = mixes_frequencies(self.members.iter().filter_map(|member| Some(member.2.as_ref()?.track())));
 
         let holding = |(name, amount, series): &(SmolStr, f64, Option<SharedSeries>)| {
-            let mut holding = Holding { series: name.clone(), amount: *amount, unpriced: 1.0, es_contributions: vec![None; tails.len()] };
+            let mut holding = Holding {
+                series: name.clone(),
+                amount: *amount,
+                unpriced: 1.0,
+                es_contributions: vec![None; tails.len()],
+            };
             let Some(series) = series.as_ref().filter(|series| series.track().count() > 0) else { return holding };
             let (track, past) = (series.track(), series.track().history().all());
             let before = |limit: Time| past.partition_point(|entry| period(track, entry.time) < limit);
@@ -58,7 +63,8 @@ impl Exposure {
                 let entries = past[before(row)..].iter().take_while(|entry| period(track, entry.time) == row);
                 entries.map(|entry| position_loss(track, *amount, entry.loss)).sum()
             };
-            let contribution = |tail: &Vec<(Time, f64)>| tail.iter().map(|&(row, weight)| weight * loss_in(row)).sum::<f64>() + 0.0;
+            let contribution =
+                |tail: &Vec<(Time, f64)>| tail.iter().map(|&(row, weight)| weight * loss_in(row)).sum::<f64>() + 0.0;
             holding.es_contributions = tails.iter().map(|tail| tail.as_ref().map(contribution)).collect();
             if let (Some(first), Some(last), None, false) = (past.first(), past.last(), series.stale_cause(), mixed) {
                 let covered = period(track, first.time)..=period(track, last.time);

@@ -49,7 +49,14 @@ impl Book {
     pub(super) fn new(name: &str, positions: &Positions) -> Self {
         let member = |(name, &amount): (&String, _)| Member { name: name.into(), amount, reported: Time::MIN };
         let members = positions.iter().map(member).collect();
-        Self { name: name.into(), members, pending: BTreeMap::new(), closed: VecDeque::new(), awaited: 0, outdated: true }
+        Self {
+            name: name.into(),
+            members,
+            pending: BTreeMap::new(),
+            closed: VecDeque::new(),
+            awaited: 0,
+            outdated: true,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -71,7 +78,8 @@ fn period(member: &Track, time: Time) -> Time {
 /// The book's loss from holding `amount` of a member that lost `loss`.
 fn position_loss(member: &Track, amount: f64, loss: f64) -> f64 {
     use crate::record::MAX_MAGNITUDE;
-    0.0 - (amount * member.settings().sampling.unit_gain(member.kind(), loss).min(MAX_MAGNITUDE)).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+    0.0 - (amount * member.settings().sampling.unit_gain(member.kind(), loss).min(MAX_MAGNITUDE))
+        .clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 }
 
 /// Whether some of these series are daily and others intraday, so that no period fits them all.

@@ -26,11 +26,18 @@ impl Book {
     pub(in crate::engine) fn share(&self, slot: usize, member: &Track, loss: Loss, arrival: Arrival) -> Share {
         let patience = Span(loss.horizon.unwrap_or_default().0 / 2).max(LEAST_PATIENCE);
         let deadline = arrival.clock.map_or(Time::MAX, |now| now + patience);
-        let row = Row { loss: position_loss(member, self.members[slot].amount, loss.loss), horizon: loss.horizon, deadline };
+        let row =
+            Row { loss: position_loss(member, self.members[slot].amount, loss.loss), horizon: loss.horizon, deadline };
         Share { slot, period: period(member, loss.time), row }
     }
 
-    pub(in crate::engine) fn add(&mut self, share: Share, series: &mut Series, arrival: Arrival, observer: &mut impl Observer) {
+    pub(in crate::engine) fn add(
+        &mut self,
+        share: Share,
+        series: &mut Series,
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
         let Share { slot, period, row } = share;
         let was_awaited = self.awaits(self.members[slot].reported);
         self.members[slot].reported = period;
@@ -66,7 +73,13 @@ impl Book {
         self.pending.values().next().is_some_and(is_due)
     }
 
-    pub(in crate::engine) fn close_rows(&mut self, now: Time, series: &mut Series, arrival: Arrival, observer: &mut impl Observer) {
+    pub(in crate::engine) fn close_rows(
+        &mut self,
+        now: Time,
+        series: &mut Series,
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
         while self.has_row_due(now)
             && let Some((time, Row { loss, horizon, .. })) = self.pending.pop_first()
         {
@@ -107,7 +120,10 @@ impl Book {
         let reached = self.members.iter().map(|member| member.reported).filter(|&reported| reported >= recent).min();
         let open = reached.map(|reached| rows.split_off(&(reached + Span(1)))).unwrap_or_default();
         let deadline = |period| self.pending.get(&period).map_or(Time::MIN + Span(1), |row| row.deadline);
-        self.pending = open.into_iter().map(|(period, loss)| (period, Row { loss, horizon, deadline: deadline(period) })).collect();
+        self.pending = open
+            .into_iter()
+            .map(|(period, loss)| (period, Row { loss, horizon, deadline: deadline(period) }))
+            .collect();
         self.closed = rows.keys().copied().skip(rows.len().saturating_sub(AMENDABLE)).collect();
         self.count_awaited();
         self.outdated = false;

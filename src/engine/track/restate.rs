@@ -23,12 +23,14 @@ impl Track {
             }
         }
         let (old, new) = (&self.settings.sampling, &settings.sampling);
-        let same_losses = (old.bar_length(self.kind), old.returns, old.side) == (new.bar_length(self.kind), new.returns, new.side);
+        let same_losses =
+            (old.bar_length(self.kind), old.returns, old.side) == (new.bar_length(self.kind), new.returns, new.side);
         self.settings = settings;
         if same_losses {
             self.conform(false);
         } else {
-            let advice = "bar, returns or side changed, so the old losses no longer apply and the series warms up again";
+            let advice =
+                "bar, returns or side changed, so the old losses no longer apply and the series warms up again";
             observer.event(self.event(now, Detail::Warning { cause: "restarted".into(), advice: advice.to_owned() }));
             self.restate(Vec::new());
         }
@@ -80,7 +82,8 @@ impl Track {
             Some(time) => _ = self.shape.get_or_insert_with(|| Box::new(DailyShape::new(second(time)))),
             None => self.shape = None,
         }
-        let adjust = |TimedLoss { time, loss }| loss / self.shape.as_ref().map_or(1.0, |shape| shape.factor(second(time)));
+        let adjust =
+            |TimedLoss { time, loss }| loss / self.shape.as_ref().map_or(1.0, |shape| shape.factor(second(time)));
         let mut old = std::mem::take(&mut self.monitors);
         for &level in &settings.levels {
             let wanted = settings.detector(level, self.intraday);

@@ -19,7 +19,9 @@ const HORIZON_CHANGE: i64 = 10;
 impl Track {
     #[cold]
     pub(super) fn check_sanity(&mut self, step: Loss, observer: &mut impl Observer) {
-        let mut warn = |track: &Self, cause: &str, advice| observer.event(track.event(step.time, Detail::Warning { cause: cause.into(), advice }));
+        let mut warn = |track: &Self, cause: &str, advice| {
+            observer.event(track.event(step.time, Detail::Warning { cause: cause.into(), advice }))
+        };
         if let (Some(old), Some(new)) = (self.horizon, step.horizon)
             && self.count > LAST_CHECK
             && old.max(new) >= old.min(new).times(HORIZON_CHANGE).max(Span::MINUTE)
@@ -35,8 +37,14 @@ impl Track {
         }
         if self.count == LAST_CHECK && persistence(&self.history.newest(LAST_CHECK as usize)) > 0.8 {
             match self.kind {
-                Kind::Pnl => warn(self, "looks_cumulative", "the pnl looks like a running total: send it as cumulative_pnl".into()),
-                Kind::Return => warn(self, "looks_like_prices", "the returns look like prices: send them as price".into()),
+                Kind::Pnl => warn(
+                    self,
+                    "looks_cumulative",
+                    "the pnl looks like a running total: send it as cumulative_pnl".into(),
+                ),
+                Kind::Return => {
+                    warn(self, "looks_like_prices", "the returns look like prices: send them as price".into())
+                }
                 Kind::Price | Kind::CumulativePnl => {}
             }
         }
@@ -46,4 +54,3 @@ impl Track {
 pub fn is_intraday(horizon: Option<Span>) -> bool {
     horizon.is_some_and(|horizon| horizon < INTRADAY_BELOW)
 }
-

@@ -31,7 +31,9 @@ impl Track {
             return observer.event(self.event(step.time, Detail::Warning { cause: "looks_like_reset".into(), advice }));
         }
         let spacings = self.horizon.map_or(1.0, |horizon| (step.time - since).seconds() / horizon.seconds());
-        if let Some(shock) = self.shock(step, spacings.sqrt().clamp(1.0, MOST_GAP_ALLOWANCE)).filter(|_| !step.announced) {
+        if let Some(shock) =
+            self.shock(step, spacings.sqrt().clamp(1.0, MOST_GAP_ALLOWANCE)).filter(|_| !step.announced)
+        {
             self.raise_shock(step.time, Shock { gap: true, ..shock }, arrival, observer);
         }
     }
@@ -65,7 +67,14 @@ impl Track {
             return None;
         }
         let split_like = step.price_ratio.and_then(split_like);
-        Some(Shock { level: monitor.level(), loss: step.loss, es: Some(es), unconfirmed: false, gap: false, split_like })
+        Some(Shock {
+            level: monitor.level(),
+            loss: step.loss,
+            es: Some(es),
+            unconfirmed: false,
+            gap: false,
+            split_like,
+        })
     }
 
     fn raise_shock(&mut self, time: Time, shock: Shock, arrival: Arrival, observer: &mut impl Observer) {

@@ -101,7 +101,13 @@ pub fn status(view: &SeriesView) -> Markup {
 }
 
 fn gauge(share: f64) -> Markup {
-    let tone = if share > 1.0 { "bad" } else if share > 0.75 { "warn" } else { "" };
+    let tone = if share > 1.0 {
+        "bad"
+    } else if share > 0.75 {
+        "warn"
+    } else {
+        ""
+    };
     html! {
         span.gauge.(tone) { span style={ "width:" (format!("{:.0}%", 100.0 * share.clamp(0.0, 1.0))) } {} }
         small { (format!("{:.0}%", 100.0 * share)) }

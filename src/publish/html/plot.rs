@@ -71,7 +71,11 @@ impl<'a> Frame<'a> {
 
     /// A stroke for each point, from zero to its `value`.
     fn strokes(&self, value: impl Fn(&Point) -> Option<f32>) -> String {
-        let ends = self.points.iter().enumerate().filter_map(|(index, point)| Some((self.x(index), self.y(value(point)?.into()))));
+        let ends = self
+            .points
+            .iter()
+            .enumerate()
+            .filter_map(|(index, point)| Some((self.x(index), self.y(value(point)?.into()))));
         ends.fold(String::new(), |mut path, (x, y)| {
             _ = write!(path, "M{x} {}V{y}", self.y(0.0));
             path
@@ -82,7 +86,8 @@ impl<'a> Frame<'a> {
     fn ticks(&self) -> impl Iterator<Item = f64> {
         let rough = (self.high - self.low) / 6.0;
         let power = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|&step| step >= rough).unwrap_or(10.0 * power);
+        let step =
+            [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|&step| step >= rough).unwrap_or(10.0 * power);
         ((self.low / step).ceil() as i32..=(self.high / step).floor() as i32).map(move |tick| f64::from(tick) * step)
     }
 

@@ -56,7 +56,8 @@ impl Dependence {
                 past[index] = past[index] * decays[index] + centred[index];
             }
         }
-        self.excess_variance = std::array::from_fn(|index| 2.0 * products[index] / (squares[index] * squares[FOLLOWER[index]]).sqrt());
+        self.excess_variance =
+            std::array::from_fn(|index| 2.0 * products[index] / (squares[index] * squares[FOLLOWER[index]]).sqrt());
         self.len = losses.len();
     }
 

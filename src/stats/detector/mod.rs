@@ -160,7 +160,8 @@ impl Detector {
     pub fn observe_only(&mut self, loss: f64) -> [f32; 2] {
         self.bet_on(loss);
         let ratios = self.rough_ratios();
-        let statistics = [largest(&ratios[..RISES]) * self.thresholds[0], largest(&ratios[RISES..]) * self.thresholds[1]];
+        let statistics =
+            [largest(&ratios[..RISES]) * self.thresholds[0], largest(&ratios[RISES..]) * self.thresholds[1]];
         self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
         self.refit_if_due();
         statistics
@@ -194,7 +195,8 @@ impl Detector {
 
     /// The bet that is nearest its need, and how near.
     fn leader(&self, direction: Direction) -> (usize, f32) {
-        let ratio = |lane: usize| (lane, (f64::from(self.wealth[lane]) / f64::from(START)).ln() as f32 / self.needs[lane]);
+        let ratio =
+            |lane: usize| (lane, (f64::from(self.wealth[lane]) / f64::from(START)).ln() as f32 / self.needs[lane]);
         direction.lanes().map(ratio).max_by(|a, b| a.1.total_cmp(&b.1)).expect("each direction has a bet")
     }
 

@@ -1,0 +1,250 @@
+//! What `replay` and `test` share: files go through the engine, and may come out as a report.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
+use indicatif::{ProgressBar, ProgressStyle};
+use smol_str::SmolStr;
+
+use super::Format;
+use crate::{
+    config::{Config, Purpose},
+    engine::{Engine, Event, Observer, Overrides, Resolver, Rules, Track},
+    files::{self, FileOptions, Sink},
+    publish::{
+        chart::Recorder,
+        html::{self, Detail, Report},
+        summary::Skipped,
+        view::{self, SeriesView, Trouble},
+    },
+    record::{Batch, Rejection},
+    returns::{Bar, ReturnKind, Side},
+    stats::Level,
+    time::{End, Time},
+};
+
+/// A report records this many series, and charts the worst of those.
+const RECORDED_SERIES: usize = 5000;
+const CHARTED_SERIES: usize = 100;
+
+#[derive(clap::Args)]
+pub struct HistoryArgs {
+    /// CSV or JSON lines, gzipped or not. `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// A config, for its series settings and books
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The level of VaR and ES. Repeat it for several [default: 0.975]
+    #[arg(long, value_delimiter = ',')]
+    level: Vec<Level>,
+    /// Discard returns before this date or time
+    #[arg(long, value_name = "TIME")]
+    from: Option<Time>,
+    /// Ignore records after this date or time
+    #[arg(long, value_name = "TIME")]
+    to: Option<End>,
+    /// The length of a bar, such as 5m or 1d, or `none` [default: 1m for prices]
+    #[arg(long)]
+    bar: Option<Bar>,
+    /// How two prices make a return [default: log]
+    #[arg(long)]
+    returns: Option<ReturnKind>,
+    /// Which way the position loses [default: long]
+    #[arg(long)]
+    side: Option<Side>,
+    #[arg(long, default_value = "text")]
+    pub(super) format: Format,
+    /// Write charts to one self-contained HTML file
+    #[arg(long, value_name = "OUT.html")]
+    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    reading: FileOptions,
+}
+
+/// What a command does with the engine's output, beyond what all commands do.
+pub trait Watcher: Sized {
+    fn observed(&mut self, track: &Track);
+
+    /// Sees the events so far after each batch, and may take them.
+    fn after_batch(&mut self, _events: &mut Vec<Event>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A history that has been through the engine.
+pub struct Replayed<'a, W> {
+    pub engine: Engine,
+    pub seen: Seen<'a, W>,
+    /// How the input was read.
+    pub notes: Vec<String>,
+}
+
+pub struct Seen<'a, W> {
+    args: &'a HistoryArgs,
+    pub watcher: W,
+    pub events: Vec<Event>,
+    pub skipped: Skipped,
+    charts: HashMap<SmolStr, Recorder>,
+}
+
+impl<W: Watcher> Observer for Seen<'_, W> {
+    fn event(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    fn rejected(&mut self, rejection: Rejection) {
+        self.skipped.add(rejection.reason, || {
+            let (path, rejection) = files::locate(&self.args.files, rejection);
+            format!("{}: {rejection}", path.display())
+        });
+    }
+
+    #[inline]
+    fn observed(&mut self, track: &Track) {
+        self.watcher.observed(track);
+        if self.args.report.is_some() && (self.charts.len() < RECORDED_SERIES || self.charts.contains_key(track.name()))
+        {
+            self.charts.entry(track.name().clone()).or_default().observe(track);
+        }
+    }
+}
+
+struct Pass<'a, W, F> {
+    replayed: Replayed<'a, W>,
+    begin: F,
+}
+
+impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F> {
+    fn accept(&mut self, batch: Batch) -> Result<()> {
+        let Replayed { engine, seen, .. } = &mut self.replayed;
+        engine.ingest(&batch, seen);
+        seen.watcher.after_batch(&mut seen.events)
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.replayed = (self.begin)()?;
+        Ok(())
+    }
+}
+
+impl HistoryArgs {
+    /// The config's rules, under the options given here and in `more`.
+    pub fn rules(&self, more: Overrides) -> Result<Rules> {
+        let levels = Some(self.level.clone()).filter(|levels| !levels.is_empty());
+        let options = Overrides { levels, bar: self.bar, returns: self.returns, side: self.side, ..more };
+        if let Some((_, fault)) = options.faults().pop() {
+            bail!(fault);
+        }
+        let mut rules = Config::load(self.config.as_deref(), Purpose::Analysis)?.rules();
+        (rules.from, rules.to) = (self.from.unwrap_or(Time::MIN), self.to.map_or(Time::MAX, |end| end.0));
+        ensure!(rules.from <= rules.to, "--from is after --to");
+        rules.overrides.push(options);
+        Ok(rules)
+    }
+
+    /// Refuses an output that would overwrite an input.
+    pub fn check_output(&self, output: Option<&Path>) -> Result<()> {
+        let Some(output) = output.and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
+        let mut inputs = self.files.iter().chain(&self.config).filter_map(|path| path.canonicalize().ok());
+        ensure!(!inputs.any(|input| input == output), "{} is an input, and would be overwritten", output.display());
+        Ok(())
+    }
+
+    /// `watcher` is called again if the files turn out to need sorting.
+    pub fn replay<W: Watcher>(&self, rules: &Rules, watcher: impl Fn() -> Result<W>) -> Result<Replayed<'_, W>> {
+        self.check_output(self.report.as_deref())?;
+        let begin = || {
+            let seen = Seen {
+                args: self,
+                watcher: watcher()?,
+                events: Vec::new(),
+                skipped: Skipped::default(),
+                charts: HashMap::default(),
+            };
+            Ok(Replayed { engine: Engine::new(rules.clone()), seen, notes: Vec::new() })
+        };
+        let bytes = self.files.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
+        let progress = progress_bar(bytes, "Reading");
+        let mut pass = Pass { replayed: begin()?, begin };
+        let readings = files::read(&self.files, &self.reading, &mut pass, &progress)?;
+        progress.finish_and_clear();
+
+        let mut replayed = pass.replayed;
+        replayed.engine.finish(&mut replayed.seen);
+        let note = |(path, reading): (&PathBuf, files::Reading)| {
+            format!("Read {}: {}.", path.display(), reading.notes.join("; "))
+        };
+        replayed.notes = self.files.iter().zip(readings).map(note).collect();
+        if replayed.engine.tally().accepted == 0 {
+            bail!(
+                "no record could be used{}\n{}",
+                if self.to.is_some() { " up to --to" } else { "" },
+                replayed.input_notes().join("\n")
+            );
+        }
+        Ok(replayed)
+    }
+}
+
+/// Settings that are each in range, and yet cannot work together.
+pub fn refuse_conflicts(rules: &Rules) -> Result<()> {
+    let mut resolver = Resolver::new(rules.clone());
+    let mut names = rules.overrides.iter().map(|overrides| overrides.pattern.as_deref().unwrap_or(""));
+    names.find_map(|name| resolver.settings(name).conflicts().next()).map_or(Ok(()), |conflict| bail!(conflict))
+}
+
+/// Shown on a terminal only.
+pub fn progress_bar(length: u64, label: &'static str) -> ProgressBar {
+    let template = if length == 0 { "{prefix} {bytes}" } else { "{prefix} {wide_bar} {percent}%, {eta} left" };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    ProgressBar::new(length).with_style(style).with_prefix(label).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+impl<W> Replayed<'_, W> {
+    pub fn input_notes(&self) -> Vec<String> {
+        [self.notes.clone(), self.seen.skipped.lines()].concat()
+    }
+
+    pub fn events_by_series(&self) -> HashMap<&str, Vec<&Event>> {
+        let mut events = HashMap::<_, Vec<_>>::default();
+        self.seen.events.iter().for_each(|event| events.entry(event.series.as_str()).or_default().push(event));
+        events
+    }
+
+    pub fn valuation(&self, name: &str) -> Option<crate::engine::Valuation> {
+        Some(self.engine.books().iter().find(|book| book.name() == name)?.exposure(self.engine.roster())?.valuation())
+    }
+
+    /// Writes the report, if one was asked for. `annotate` adds what the command has found out about a series.
+    pub fn write_report(&self, title: &str, annotate: impl Fn(&mut Detail<'_>)) -> Result<()> {
+        let Some(path) = &self.seen.args.report else { return Ok(()) };
+        let roster = self.engine.roster();
+        let mut ranked: Vec<_> =
+            roster.all().iter().map(|series| (Trouble::of(series, None), series.track().name().clone())).collect();
+        view::rank(&mut ranked);
+        let views: Vec<_> =
+            ranked.iter().filter_map(|(_, name)| Some(SeriesView::of(roster.get(name)?, None))).collect();
+        let mut events = self.events_by_series();
+        let detail = |index: usize| {
+            let view = &views[index];
+            let name = view.series.as_str();
+            let points = self.seen.charts.get(name).map_or(&[][..], Recorder::points);
+            let events = events.remove(name).unwrap_or_default();
+            let mut detail = Detail {
+                view,
+                points,
+                events,
+                valuation: self.valuation(name),
+                findings: Vec::new(),
+                regimes: Vec::new(),
+            };
+            annotate(&mut detail);
+            detail
+        };
+        let details: Vec<_> = (0..views.len().min(CHARTED_SERIES)).map(detail).collect();
+        let page = html::report(Report { title, notes: &self.input_notes(), views: &views, details: &details });
+        std::fs::write(path, page).with_context(|| path.display().to_string())
+    }
+}

@@ -1,0 +1,144 @@
+//! `tailwatch replay`.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    num::NonZeroU64,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+
+use super::{
+    Format,
+    history::{HistoryArgs, Replayed, Watcher, refuse_conflicts},
+};
+use crate::{
+    engine::{Event, Overrides, Track},
+    files,
+    publish::{Estimates, event_line, summary, view::SeriesView},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tailwatch replay SPY.csv --column Close --estimates estimates.csv
+  tailwatch replay trades.csv.gz --bar 5m --level 0.99 --report report.html
+  tailwatch replay desk_pnl.csv --kind pnl --format json")]
+pub struct Replay {
+    /// How many returns the estimates rest on [default: 1000]
+    #[arg(long, value_name = "N")]
+    window: Option<usize>,
+    /// Observations of a series per false upward break [default: 10000]
+    #[arg(long, value_name = "N")]
+    budget: Option<f64>,
+    /// Write VaR and ES, with bands, at every observation
+    #[arg(long, value_name = "OUT.csv")]
+    estimates: Option<PathBuf>,
+    /// Keep only every Nth row of each series' estimates, and the last
+    #[arg(long, value_name = "N", default_value = "1", requires = "estimates")]
+    every: NonZeroU64,
+    #[command(flatten)]
+    history: HistoryArgs,
+}
+
+struct Output {
+    estimates: Option<Estimates<BufWriter<File>>>,
+    every: u64,
+    failure: Option<io::Error>,
+    /// Events are printed as they come, where nothing can make the replay begin again or need them later.
+    streams_events: bool,
+}
+
+impl Output {
+    fn is_kept(&self, track: &Track) -> bool {
+        let warm_up = track.settings().levels.iter().map(|&level| track.settings().warm_up(level)).min();
+        self.every == 1 || (track.count() + 1).saturating_sub(warm_up.unwrap_or(0) as u64).is_multiple_of(self.every)
+    }
+
+    fn add(&mut self, track: &Track) {
+        if let Some(Err(error)) = self.estimates.as_mut().map(|estimates| estimates.add(track)) {
+            (self.estimates, self.failure) = (None, Some(error));
+        }
+    }
+}
+
+impl Watcher for Output {
+    #[inline]
+    fn observed(&mut self, track: &Track) {
+        if self.estimates.is_some() && self.is_kept(track) {
+            self.add(track);
+        }
+    }
+
+    fn after_batch(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err).context("the estimates cannot be written")?;
+        if self.streams_events { print_events(&std::mem::take(events)) } else { Ok(()) }
+    }
+}
+
+impl Replay {
+    pub fn run(self) -> Result<()> {
+        let history = &self.history;
+        let rules = history.rules(Overrides { window: self.window, budget: self.budget, ..Overrides::default() })?;
+        refuse_conflicts(&rules)?;
+        history.check_output(self.estimates.as_deref())?;
+        let is_json = history.format == Format::Json;
+        let streams_events =
+            is_json && history.report.is_none() && history.files.iter().any(|path| files::is_stream(path));
+        let mut replayed = history.replay(&rules, || {
+            let create = |path: &PathBuf| {
+                File::create(path)
+                    .and_then(|file| Estimates::new(BufWriter::new(file)))
+                    .with_context(|| path.display().to_string())
+            };
+            Ok(Output {
+                estimates: self.estimates.as_ref().map(create).transpose()?,
+                every: self.every.get(),
+                failure: None,
+                streams_events,
+            })
+        })?;
+
+        let output = &mut replayed.seen.watcher;
+        for track in replayed.engine.roster().all().iter().map(|series| series.track()) {
+            if !output.is_kept(track) {
+                output.add(track);
+            }
+        }
+        output.failure =
+            output.failure.take().or(output.estimates.as_mut().and_then(|estimates| estimates.flush().err()));
+        output.after_batch(&mut Vec::new())?;
+        replayed.write_report("tailwatch replay", |_| {})?;
+        if is_json {
+            replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
+            print_events(&replayed.seen.events)?;
+        } else {
+            print_summary(&replayed)?;
+        }
+        // Freeing each of many series would only delay the exit.
+        std::mem::forget(replayed);
+        Ok(())
+    }
+}
+
+fn print_events(events: &[Event]) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    events.iter().try_for_each(|event| writeln!(out, "{}", event_line(event)))?;
+    Ok(out.flush()?)
+}
+
+fn print_summary(replayed: &Replayed<'_, Output>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    replayed.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    let events = replayed.events_by_series();
+    let mut all: Vec<_> = replayed.engine.roster().all().iter().collect();
+    all.sort_by_key(|series| (!series.is_book(), series.track().name()));
+    for series in all {
+        let name = series.track().name().as_str();
+        let own = events.get(name).map_or(&[][..], Vec::as_slice);
+        summary::write_series(&mut out, &SeriesView::of(series, None), own, replayed.valuation(name))?;
+    }
+    let skipped = replayed.seen.skipped.lines();
+    writeln!(out, "\n{}", if skipped.is_empty() { "No rows were skipped.".to_owned() } else { skipped.join("\n") })?;
+    Ok(out.flush()?)
+}

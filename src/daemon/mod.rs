@@ -1,0 +1,99 @@
+//! The daemon: sources feed a queue, one thread applies it to the engine, and another makes the results durable and
+//! publishes them. Readers take what they need from the engine between batches.
+
+mod access;
+mod clock;
+mod committer;
+mod http;
+mod listener;
+pub mod logging;
+mod scrape;
+mod shared;
+mod supervisor;
+mod worker;
+
+use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use sd_notify::NotifyState;
+use shared::Shared;
+use supervisor::Supervisor;
+use tokio::signal::unix::{SignalKind, signal};
+use worker::Worker;
+
+use crate::{
+    config::Config,
+    sources::{demo, stream},
+};
+
+/// How long connections get to finish at shutdown.
+const DRAIN: Duration = Duration::from_secs(10);
+
+pub struct Daemon {
+    pub config: Config,
+    /// Reads the config again.
+    pub reload: Box<dyn Fn() -> Result<Config>>,
+    /// Runs on the simulated market, and stores nothing.
+    pub demo: bool,
+}
+
+impl Daemon {
+    /// Returns after a signal to stop, once all that was received is stored.
+    pub fn run(self) -> Result<()> {
+        _ = rustls::crypto::ring::default_provider().install_default();
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(self.serve());
+        // A read of standard input cannot be cancelled.
+        runtime.shutdown_background();
+        outcome
+    }
+
+    async fn serve(self) -> Result<()> {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hangup = signal(SignalKind::hangup())?;
+        let server = &self.config.server;
+        let state_dir = (!self.demo).then(|| server.state_dir.clone().unwrap_or(PathBuf::from("tailwatch-state")));
+        let (shared, worker) = Worker::start(state_dir.as_deref(), server)?;
+        let mut supervisor = Supervisor::new(shared.clone());
+        supervisor.configure(&self.config).await?;
+        if self.demo {
+            let inlet = shared.inlet("demo");
+            shared.tasks.spawn(demo::warm_up(&inlet).await?.run(inlet));
+        } else if !std::io::stdin().is_terminal() {
+            shared.tasks.spawn(stream::read_stdin(shared.inlet("stdin")));
+        }
+        shared.tasks.spawn(clock::tick(shared.clone()));
+        listen(&shared, &self.config).await?;
+        _ = sd_notify::notify(&[NotifyState::Ready]);
+
+        loop {
+            tokio::select! {
+                _ = hangup.recv() => supervisor.reload((self.reload)()).await,
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+            }
+        }
+        tracing::info!("draining");
+        _ = sd_notify::notify(&[NotifyState::Stopping]);
+        shared.stop.cancel();
+        shared.tasks.close();
+        if tokio::time::timeout(DRAIN, shared.tasks.wait()).await.is_err() {
+            tracing::warn!("some connections were still sending after {DRAIN:?}, and are cut off");
+        }
+        shared.queue.stop();
+        worker.join().ok().context("the engine's thread failed")?
+    }
+}
+
+async fn listen(shared: &Arc<Shared>, config: &Config) -> Result<()> {
+    let http = listener::bind(config.server.listen).await?;
+    if let Some(address) = config.server.tcp {
+        let tcp = listener::bind(address).await?;
+        tracing::info!(tcp = %tcp.local_addr()?, "taking lines over TCP");
+        shared.tasks.spawn(listener::serve_lines(tcp, shared.clone()));
+    }
+    let scheme = if config.server.tls.is_some() { "https" } else { "http" };
+    tracing::info!(url = format!("{scheme}://{}", http.local_addr()?), "serving the live page, /metrics and the API");
+    shared.tasks.spawn(listener::serve_http(http, http::router(shared.clone()), shared.clone()));
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! The text of `/metrics`.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use metrics::{counter, describe_counter, describe_histogram};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+
+use super::{logging, shared::Shared};
+use crate::{
+    publish::{
+        exposition::{Exposition, families, label},
+        metrics::SeriesMetrics,
+    },
+    record::Reason,
+    sources::now,
+};
+
+const DELAY_BUCKETS: [f64; 14] = [2e-4, 5e-4, 1e-3, 1.5e-3, 2e-3, 3e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.5, 2.0, 10.0];
+
+families! {
+    enum Metric {
+        Build = "build_info" gauge "1, under the version.",
+        Records = "records_total" counter "Records accepted.",
+        Rejected = "records_rejected_total" counter "Lines and records skipped.",
+        Lag = "lag_seconds" gauge "How long ago the input that the engine last finished was received.",
+        Queue = "queue_fullness_ratio" gauge "The share of the input queue that is taken.",
+        Writable = "state_writable" gauge "0 while the state cannot be written, and input is refused or held.",
+        Reloaded = "config_last_reload_successful" gauge "0 if the latest reload was refused, so that an older config is in force.",
+        DroppedLines = "log_lines_dropped_total" counter "Log lines lost to a stalled reader. The journal still has every event.",
+        SourceUp = "source_up" gauge "1 while the source is connected.",
+        SourceLag = "source_lag_seconds" gauge "How old the source's latest record was on arrival.",
+        SourceReconnects = "source_reconnects_total" counter "Attempts to connect the source again.",
+        SourceRecords = "source_records_total" counter "Lines and records received from the source.",
+    }
+}
+
+/// For what is counted as it happens. The rest is read from the state at each scrape.
+pub fn install_recorder() -> Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new().set_buckets(&DELAY_BUCKETS)?.install_recorder()?;
+    describe_counter!("tailwatch_events_total", "Events published since the start.");
+    describe_counter!(
+        "tailwatch_source_messages_dropped_total",
+        "Messages lost because core NATS cannot be made to wait."
+    );
+    describe_histogram!("tailwatch_event_delay_seconds", "From the receipt of a record to the logging of its event.");
+    describe_histogram!("tailwatch_sync_duration_seconds", "The time that a sync of the log takes.");
+    for (name, help) in [
+        ("tailwatch_snapshot_failures_total", "Snapshots that could not be written."),
+        ("tailwatch_connections_refused_total", "Connections refused at max_connections."),
+    ] {
+        describe_counter!(name, help);
+        counter!(name).increment(0);
+    }
+    Ok(handle)
+}
+
+/// In pieces, so that none is copied.
+pub fn render(shared: &Shared) -> Vec<String> {
+    let now = now();
+    // The counts are read first, so that the series reflect at least the records that they include.
+    let own = own_metrics(shared);
+    let mut parts = shared.read_series(|chunk| {
+        let mut part = SeriesMetrics::default();
+        chunk.into_iter().for_each(|series| part.add_series(&series, now));
+        part
+    });
+    let mut books = SeriesMetrics::default();
+    shared.exposures(None).into_iter().for_each(|exposure| books.add_book(&exposure));
+    parts.push(books);
+    let mut pieces = SeriesMetrics::join(parts);
+    pieces.extend(Exposition::pieces(vec![own]));
+    pieces.push(shared.recorder.render());
+    pieces
+}
+
+fn own_metrics(shared: &Shared) -> Exposition {
+    let mut own = Exposition::new(Metric::ALL);
+    let tally = shared.ledger.lock().engine.tally().clone();
+    own.add(Metric::Build, &[&label("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    own.add(Metric::Records, &[], tally.accepted as f64);
+    for reason in Reason::ALL {
+        own.add(
+            Metric::Rejected,
+            &[&label("reason", reason.name())],
+            tally.rejected.get(reason).map_or(0.0, |&count| count as f64),
+        );
+    }
+    own.add(Metric::Lag, &[], shared.health.lag_seconds());
+    own.add(Metric::Queue, &[], shared.queue.fullness());
+    own.add(Metric::Writable, &[], shared.health.can_write().into());
+    own.add(Metric::Reloaded, &[], (!shared.health.config_refused.load(Relaxed)).into());
+    own.add(Metric::DroppedLines, &[], logging::dropped_lines() as f64);
+    for (name, status) in shared.source_statuses() {
+        let labels = [&*label("source", &name)];
+        own.add(Metric::SourceUp, &labels, (status.up == Some(true)).into());
+        own.add(Metric::SourceReconnects, &labels, status.reconnects as f64);
+        own.add(Metric::SourceRecords, &labels, status.records as f64);
+        status.lag_seconds.into_iter().for_each(|lag| own.add(Metric::SourceLag, &labels, lag));
+    }
+    own
+}

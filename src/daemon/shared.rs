@@ -1,0 +1,119 @@
+//! What the daemon's tasks have in common.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use metrics_exporter_prometheus::PrometheusHandle;
+use parking_lot::{Mutex, RwLock};
+use rayon::prelude::*;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::access::Access;
+use crate::{
+    engine::{Exposure, SharedSeries},
+    sources::{Inlet, Queue, Status},
+    store::{Filter, Journal, Ledger, Page},
+};
+
+/// Readers hold this many series at a time. The engine copies a series that it changes while a reader holds it.
+const READ_CHUNK: usize = 256;
+
+pub struct Shared {
+    /// Only the worker changes it.
+    pub ledger: Mutex<Ledger>,
+    pub journal: Mutex<Journal>,
+    pub queue: Queue,
+    pub access: RwLock<Arc<Access>>,
+    pub sources: Mutex<BTreeMap<Arc<str>, Arc<Mutex<Status>>>>,
+    pub health: Health,
+    pub recorder: PrometheusHandle,
+    pub stop: CancellationToken,
+    pub tasks: TaskTracker,
+}
+
+pub struct Health {
+    pub log_blocked: AtomicBool,
+    pub journal_blocked: AtomicBool,
+    pub config_refused: AtomicBool,
+    /// When the job that the worker last finished was received.
+    pub worked_up_to: Mutex<Instant>,
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        let no = || AtomicBool::new(false);
+        Self { log_blocked: no(), journal_blocked: no(), config_refused: no(), worked_up_to: Instant::now().into() }
+    }
+}
+
+impl Health {
+    pub fn can_write(&self) -> bool {
+        !self.log_blocked.load(Relaxed) && !self.journal_blocked.load(Relaxed)
+    }
+
+    /// The clock's ticks pass through the queue, so this grows whenever the worker is slow or stuck.
+    pub fn lag_seconds(&self) -> f64 {
+        self.worked_up_to.lock().elapsed().as_secs_f64()
+    }
+}
+
+impl Shared {
+    pub fn inlet(&self, name: &str) -> Inlet {
+        let inlet = Inlet::new(name, self.queue.clone(), self.stop.child_token());
+        self.sources.lock().insert(inlet.name.clone(), inlet.status.clone());
+        inlet
+    }
+
+    /// The sources that have ever had anything to say.
+    pub fn source_statuses(&self) -> Vec<(Arc<str>, Status)> {
+        let sources = self.sources.lock();
+        sources
+            .iter()
+            .map(|(name, status)| (name.clone(), status.lock().clone()))
+            .filter(|it| it.1.up.is_some())
+            .collect()
+    }
+
+    pub fn series(&self, name: &str) -> Option<SharedSeries> {
+        self.ledger.lock().engine.roster().get(name).cloned()
+    }
+
+    pub fn events(&self, filter: Filter) -> std::io::Result<Page> {
+        let query = self.journal.lock().query(filter);
+        query()
+    }
+
+    /// Of the book with that name, or of all books.
+    pub fn exposures(&self, name: Option<&str>) -> Vec<Exposure> {
+        let ledger = self.ledger.lock();
+        let books = ledger.engine.books().iter().filter(|book| name.is_none_or(|name| name == book.name()));
+        books.filter_map(|book| book.exposure(ledger.engine.roster())).collect()
+    }
+
+    /// Gives `read` every series exactly once, in chunks, without holding up the engine.
+    pub fn read_series<T: Send>(&self, read: impl Fn(Vec<SharedSeries>) -> T + Sync + Send) -> Vec<T> {
+        let census = || {
+            let ledger = self.ledger.lock();
+            (ledger.engine.roster().all().len(), ledger.engine.roster().removals())
+        };
+        let (len, removals) = census();
+        let chunk = |index: usize| {
+            let range = index * READ_CHUNK..len.min((index + 1) * READ_CHUNK);
+            let series = self.ledger.lock().engine.roster().all().get(range).unwrap_or_default().to_vec();
+            read(series)
+        };
+        let parts = (0..len.div_ceil(READ_CHUNK)).into_par_iter().map(chunk).collect();
+        if census().1 == removals {
+            return parts;
+        }
+        // A removal moves series, so this time they are all taken at once.
+        let all = self.ledger.lock().engine.roster().all().to_vec();
+        vec![read(all)]
+    }
+}

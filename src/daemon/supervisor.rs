@@ -1,0 +1,118 @@
+//! Puts a config into force, at the start and on each reload.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use tokio::task::{JoinHandle, block_in_place};
+
+use super::{access::Access, logging::RejectionLog, shared::Shared};
+use crate::{
+    config::{Config, History, Server},
+    engine::{Arrival, Command, Input},
+    files,
+    record::Batch,
+    sources::{Feed, Inlet, Work, now},
+};
+
+pub struct Supervisor {
+    shared: Arc<Shared>,
+    running: Vec<(Feed, Inlet, JoinHandle<()>)>,
+    loaded: Vec<History>,
+    first_server: Option<Server>,
+}
+
+impl Supervisor {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, running: Vec::new(), loaded: Vec::new(), first_server: None }
+    }
+
+    pub async fn reload(&mut self, config: Result<Config>) {
+        let outcome = async { self.configure(&config?).await }.await;
+        self.shared.health.config_refused.store(outcome.is_err(), Relaxed);
+        match outcome {
+            Ok(()) => tracing::info!("the config was reloaded"),
+            Err(error) => tracing::error!("the old config stays in force: {error:#}"),
+        }
+    }
+
+    /// All that can be wrong with the config comes to light before anything changes.
+    pub async fn configure(&mut self, config: &Config) -> Result<()> {
+        let access = Access::new(&config.server)?;
+        let unread: Vec<&History> = config.history.iter().filter(|history| !self.loaded.contains(history)).collect();
+        let histories = block_in_place(|| unread.iter().map(|history| read(history)).collect::<Result<Vec<_>>>())?;
+
+        let rules = config.rules();
+        if *self.shared.ledger.lock().engine.rules() != rules {
+            self.apply(Input::Command(Command::Configure(rules.into()), now())).await?;
+        }
+        *self.shared.access.write() = access.into();
+        for (history, batches) in unread.into_iter().zip(histories) {
+            self.warm_start(history, batches).await?;
+        }
+        self.loaded.clone_from(&config.history);
+        self.run_only(config.feeds().collect()).await;
+
+        let fixed = |server: &Server| {
+            (
+                server.listen,
+                server.tcp,
+                server.state_dir.clone(),
+                server.tls.is_some(),
+                server.log_format,
+                server.max_connections,
+                server.journal_megabytes,
+            )
+        };
+        if fixed(self.first_server.get_or_insert_with(|| config.server.clone())) != fixed(&config.server) {
+            tracing::warn!(
+                "the addresses, the state directory, the use of TLS, the log format and the limits on connections and the journal change only at a restart"
+            );
+        }
+        Ok(())
+    }
+
+    async fn apply(&self, input: Input) -> Result<crate::store::Receipt> {
+        Ok(self.shared.queue.ask(Work::Apply { entry: input.into(), source: "config".into() }).await??)
+    }
+
+    async fn warm_start(&self, history: &History, batches: Vec<Batch>) -> Result<()> {
+        let arrival = Arrival { clock: Some(now()), warm_start: true };
+        let (mut log, mut records, mut rejected) = (RejectionLog::default(), 0, 0);
+        for batch in batches {
+            let receipt = self.apply(Input::Records { batch, arrival, settle: false }).await?;
+            (records, rejected) = (records + receipt.accepted, rejected + receipt.rejected);
+            for rejection in receipt.errors {
+                let (path, rejection) = files::locate(&history.files, rejection);
+                log.report(&path.to_string_lossy(), &rejection);
+            }
+        }
+        self.apply(Input::Flush(arrival)).await?;
+        tracing::info!(files = history.files.len(), records, rejected, "history was read");
+        Ok(())
+    }
+
+    /// A feed whose config has not changed keeps its connection.
+    async fn run_only(&mut self, feeds: Vec<Feed>) {
+        for (_, inlet, task) in self.running.extract_if(.., |(feed, ..)| !feeds.contains(feed)) {
+            inlet.stop.cancel();
+            _ = task.await;
+            self.shared.sources.lock().remove(&inlet.name);
+        }
+        for feed in feeds {
+            if !self.running.iter().any(|running| running.0 == feed) {
+                let inlet = self.shared.inlet(feed.name());
+                let task = self.shared.tasks.spawn(feed.clone().run(inlet.clone()));
+                self.running.push((feed, inlet, task));
+            }
+        }
+    }
+}
+
+fn read(history: &History) -> Result<Vec<Batch>> {
+    let mut batches = Vec::new();
+    files::read(&history.files, &history.read, &mut batches, &ProgressBar::hidden())?;
+    let is_timed = batches.iter().flat_map(Batch::times).all(|time| time.is_some());
+    anyhow::ensure!(is_timed, "history needs a time on every row, or its overlap with the feed could not be known");
+    Ok(batches)
+}

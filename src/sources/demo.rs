@@ -1,0 +1,48 @@
+//! Plays the simulated market into the daemon.
+
+use anyhow::Result;
+
+use super::{Inlet, Work, now};
+use crate::{
+    engine::{Arrival, Input},
+    record::{Batch, Kind, Record},
+    sim::Market,
+    time::{Span, Time},
+};
+
+pub const CONFIG: &str = include_str!("../../config/demo.toml");
+const STEP: Span = Span::MILLISECOND.times(200);
+
+pub struct Demo {
+    market: Market,
+    time: Time,
+}
+
+/// Loads the market's past, so that every series is warm from the start.
+pub async fn warm_up(inlet: &Inlet) -> Result<Demo> {
+    let mut demo = Demo { market: Market::new(), time: now().floor(STEP) - STEP.times(Market::PAST) };
+    let mut batch = Batch::default();
+    (0..Market::PAST).for_each(|_| demo.step(&mut batch));
+    let input = Input::Records { batch, arrival: Arrival { clock: Some(now()), warm_start: true }, settle: false };
+    inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }).await??;
+    Ok(demo)
+}
+
+impl Demo {
+    pub async fn run(mut self, inlet: Inlet) {
+        inlet.set_up(true);
+        while inlet.stop.run_until_cancelled(tokio::time::sleep((self.time + STEP - now()).duration())).await.is_some()
+        {
+            let mut batch = Batch::default();
+            self.step(&mut batch);
+            inlet.send(batch, None).await;
+        }
+    }
+
+    fn step(&mut self, batch: &mut Batch) {
+        self.time = self.time + STEP;
+        for (series, value) in self.market.step() {
+            batch.push(Record { series, time: Some(self.time), kind: Kind::Price, value, line: 0 });
+        }
+    }
+}
