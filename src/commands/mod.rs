@@ -4,6 +4,8 @@ mod check;
 mod history;
 mod replay;
 mod run;
+mod study;
+mod test;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -31,8 +33,15 @@ enum Command {
     Run(run::Run),
     /// Run history through the same engine, and sum it up
     Replay(replay::Replay),
+    /// Test whether the risk in a history changed, and when
+    Test(test::Test),
     /// Validate a config, and report every fault
     Check(check::Check),
+    /// Rerun the simulations behind the published false-alarm rates, delays and coverage
+    Study(study::Study),
+    /// Simulate one of the tables in src/stats/simulated
+    #[command(hide = true)]
+    Calibrate { table: crate::study::calibration::Calibration },
     /// Print completions for a shell
     #[command(
         after_help = "Example:\n  tailwatch completions bash > ~/.local/share/bash-completion/completions/tailwatch"
@@ -46,6 +55,11 @@ impl Cli {
             Command::Demo(demo) => demo.run(),
             Command::Run(run) => run.run(),
             Command::Replay(replay) => replay.run(),
+            Command::Test(test) => test.run(),
+            Command::Study(study) => study.run(),
+            Command::Calibrate { table } => {
+                Ok(std::io::Write::write_all(&mut std::io::stdout(), table.table().as_bytes())?)
+            }
             Command::Check(check) => check.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -91,7 +91,7 @@ impl Tls {
         let chain = CertificateDer::pem_file_iter(&self.certificate).and_then(Iterator::collect);
         let chain = chain.with_context(|| self.certificate.display().to_string())?;
         let key = PrivateKeyDer::from_pem_file(&self.key).with_context(|| self.key.display().to_string())?;
-        let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?))
     }
 }

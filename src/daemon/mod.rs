@@ -40,7 +40,7 @@ pub struct Daemon {
 impl Daemon {
     /// Returns after a signal to stop, once all that was received is stored.
     pub fn run(self) -> Result<()> {
-        _ = rustls::crypto::ring::default_provider().install_default();
+        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(self.serve());
         // A read of standard input cannot be cancelled.

@@ -55,11 +55,25 @@ fn mean_size(losses: &[f64]) -> f64 {
     losses.iter().map(|loss| loss.abs()).sum::<f64>() / losses.len() as f64
 }
 
-pub fn evidence(found: Break, level: Level, window: usize, history: &History) -> (BreakEvidence, Regime) {
+/// `previous` is the regime before the previous change, and how many losses have come since that.
+pub fn evidence(
+    found: Break,
+    level: Level,
+    window: usize,
+    history: &History,
+    previous: Option<(Regime, Direction, usize)>,
+) -> (BreakEvidence, Regime) {
     let run_length = found.run_length.min(history.losses.len() - 1).max(1);
     let mut earlier = history.newest(run_length + window);
     let after = earlier.split_off(earlier.len() - run_length);
-    let es = Risk::of(&mut earlier, level).map_or(0.0, |risk| risk.es);
+    // The window may still hold an older regime, which is not the one that has now ended.
+    let es = match previous.filter(|&(.., since)| since > run_length && since < run_length + earlier.len()) {
+        Some((regime, direction, since)) => {
+            earlier.drain(..earlier.len() + run_length - since);
+            regime.es_after(earlier.clone(), level, direction)
+        }
+        None => Risk::of(&mut earlier, level).map_or(0.0, |risk| risk.es),
+    };
     let before = Regime { es, mean_size: mean_size(&earlier) };
 
     let mut worst_losses = history.timed(run_length);

@@ -3,13 +3,13 @@
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Alarm, Settings, history::History};
+use super::{Alarm, Settings, alarm::Regime, history::History};
 use crate::{
     stats::{
         Level, Risk,
         backtest::Backtest,
         bands::{Bands, bands},
-        detector::{Break, Detector, DetectorSettings},
+        detector::{Break, Detector, DetectorSettings, Direction},
         ring::Ring,
         window::RollingRisk,
     },
@@ -34,6 +34,8 @@ pub struct Monitor {
     pub backtest: Backtest,
     /// The latest alarm, open or not.
     pub(super) alarm: Option<Box<Alarm>>,
+    /// The regime before the latest change, the way it changed, and the count of losses then.
+    pub(super) last_change: Option<(Regime, Direction, u64)>,
     /// Upward, then downward.
     pub breaks: [u64; 2],
     #[serde(skip)]
@@ -60,6 +62,7 @@ impl Monitor {
             detector: Detector::new(settings),
             backtest: Backtest::default(),
             alarm: None,
+            last_change: None,
             breaks: [0; 2],
             bands: BandCache::default(),
         }
@@ -91,7 +94,7 @@ impl Monitor {
     /// Starts the detector again and runs it over past losses, whose breaks are no news.
     pub(super) fn retrain(&mut self, settings: DetectorSettings, adjusted: &[f64]) {
         (self.detector, self.warm_up) = (Detector::new(settings), settings.warm_up);
-        self.trail = Ring::new(CHARTED);
+        (self.trail, self.last_change) = (Ring::new(CHARTED), None);
         for &loss in adjusted {
             self.detect(loss);
         }

@@ -3,6 +3,7 @@
 pub mod chart;
 mod estimates;
 pub mod exposition;
+pub mod findings;
 pub mod html;
 pub mod metrics;
 pub mod summary;

@@ -6,8 +6,10 @@ pub mod detector;
 pub mod estimate;
 pub mod level;
 pub mod prefix;
+pub mod retro;
 pub mod ring;
 pub mod shape;
+pub mod simulated;
 pub mod window;
 
 pub use estimate::Risk;

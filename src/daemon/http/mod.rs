@@ -6,6 +6,7 @@ mod failure;
 mod guard;
 mod monitoring;
 mod page;
+mod retrospect;
 mod series;
 mod ticks;
 
@@ -37,6 +38,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v1/series", get(series::list))
         .route("/api/v1/series/{name}", get(series::one).delete(commands::remove))
         .route("/api/v1/series/{name}/void", post(commands::void))
+        .route("/api/v1/series/{name}/test", get(retrospect::test))
         .route("/api/v1/books/{name}", get(series::book))
         .route("/api/v1/books/{name}/positions", put(commands::set_positions))
         .layer(RequestDecompressionLayer::new())

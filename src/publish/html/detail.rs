@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{
-    Regime, badge,
+    badge,
     events::{evidence, moment, timeline},
     overview::status,
     plot::plot,
@@ -12,6 +12,7 @@ use crate::{
     engine::{Event, State, Valuation},
     publish::{
         chart::Point,
+        findings::Regime,
         summary::describe_backtest,
         view::{LevelView, SeriesView},
         words::{self, count},

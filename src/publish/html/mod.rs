@@ -9,7 +9,6 @@ mod report;
 pub use detail::{Detail, detail};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use overview::{Overview, overview};
-pub use plot::Regime;
 pub use report::{Report, report};
 
 pub const SCRIPT: &str = include_str!("live.js");

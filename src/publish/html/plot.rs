@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use super::events::moment;
 use crate::{
     engine::{Detail, Event},
-    publish::{chart::Point, view::SeriesView, words},
-    stats::{bands::Band, detector::Direction},
+    publish::{chart::Point, findings::Regime, view::SeriesView, words},
+    stats::detector::Direction,
     time::{Span, Time},
 };
 
@@ -21,15 +21,6 @@ const HEIGHT: f64 = 408.0;
 /// The lower panel runs up to this ratio.
 const HIGHEST_RATIO: f64 = 1.25;
 const READOUTS: usize = 128;
-
-/// A stretch of time that a retrospective test takes for one regime.
-#[derive(Debug, Clone, Copy)]
-pub struct Regime {
-    pub from: Time,
-    pub to: Time,
-    pub value: f64,
-    pub band: Band,
-}
 
 struct Frame<'a> {
     points: &'a [Point],
@@ -135,8 +126,8 @@ pub fn plot(view: &SeriesView, points: &[Point], events: &[&Event], regimes: &[R
                 text.alarming x=(LEFT + 4.0) y=(frame.y(limit.limit) - 4.0) { (words::measure(limit.measure)) " limit" }
             }
             @for regime in regimes {
-                @let (left, right, top) = (frame.x_at(regime.from), frame.x_at(regime.to), frame.y(regime.band.upper));
-                rect.regime x=(left) y=(top) width=(round(right - left)) height=(round(frame.y(regime.band.lower) - top)) {}
+                @let (left, right, top) = (frame.x_at(regime.from), frame.x_at(regime.to), frame.y(regime.upper));
+                rect.regime x=(left) y=(top) width=(round(right - left)) height=(round(frame.y(regime.lower) - top)) {}
                 path.regime d={ "M" (left) " " (frame.y(regime.value)) "H" (right) } {}
             }
             polyline.cusum points=(cusum.join(" ")) {}

@@ -1,6 +1,7 @@
 //! Confidence bands for VaR and ES of a stationary, weakly dependent series.
 
 mod confidence;
+pub mod corrected;
 mod paper;
 
 use serde::{Deserialize, Serialize};
@@ -37,10 +38,8 @@ pub struct Bands {
 pub fn bands(losses: &[f64], risk: Risk, level: Level, method: BandMethod, confidence: Confidence) -> Bands {
     match method {
         BandMethod::SelfNormalized => {
-            let Bands { var, es } = paper::self_normalized(losses, risk, level, confidence);
-            let lower = if risk.es > 0.0 { risk.es * risk.es / es.upper } else { es.lower };
-            let lower = lower.max(var.lower).min(risk.es);
-            Bands { var, es: Band { lower, upper: es.upper.max(var.upper) } }
+            let multipliers = corrected::multipliers(losses.len() as f64 * level.tail(), confidence);
+            corrected::Errors::of(losses, risk, level).bands(losses, multipliers)
         }
         BandMethod::Sectioning => paper::sectioning(losses, risk, level, confidence),
         BandMethod::PaperSelfNormalized => paper::self_normalized(losses, risk, level, confidence),

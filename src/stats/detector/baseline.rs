@@ -15,40 +15,17 @@ const THINNEST: f32 = 0.15;
 /// The ES score is confirmed at a level with at least this many reference losses beyond it.
 const FEWEST_BEYOND: usize = 3;
 
-/// Distances are from the median, so that one factor stretches them all.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+/// Distances are from the median.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub median: f32,
     pub bottoms: [f32; LAYERS],
     widths: [f32; LAYERS],
     pub mean_payoffs: Payoffs,
-    spread: Spread,
     /// VaR at the series' level, the chance of passing it, and the mean excess over it.
     var: f32,
     tail: f32,
     mean_excess: f32,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-struct Spread {
-    mean_distance: f32,
-    /// The root mean square of the distances above the centre.
-    upper_deviation: f32,
-}
-
-impl Spread {
-    fn of(losses: &[f32], centre: f32) -> Self {
-        let (mut distances, mut squares) = ([0.0; 4], [0.0; 4]);
-        for chunk in losses.chunks(4) {
-            for (lane, &loss) in chunk.iter().enumerate() {
-                let distance = f64::from(loss - centre);
-                distances[lane] += distance.abs();
-                squares[lane] += (distance + distance.abs()).powi(2);
-            }
-        }
-        let mean = |sums: [f64; 4]| sums.iter().sum::<f64>() / losses.len() as f64;
-        Self { mean_distance: mean(distances) as f32, upper_deviation: (mean(squares).sqrt() / 2.0) as f32 }
-    }
 }
 
 impl Baseline {
@@ -71,31 +48,23 @@ impl Baseline {
             bottoms: [low, middle, high, high + widths[2]],
             widths,
             mean_payoffs: [0.0; LAYERS],
-            spread: Spread::of(losses, median),
             var,
             tail: tail_count.max(1) as f32 / n as f32,
             mean_excess: beyond(&ranked, tail_count, var) / n as f32,
         };
-        baseline.mean_payoffs = baseline.layers(1.0).mean_payoffs(losses);
+        baseline.mean_payoffs = baseline.layers().mean_payoffs(losses);
         baseline
     }
 
-    pub fn layers(&self, stretch: f32) -> Layers {
-        Layers::new(self.bottoms.map(|bottom| self.median + bottom * stretch), self.widths.map(|width| width * stretch))
-    }
-
-    /// The factor that fits this baseline to newer losses, erring high so that one change is not found twice.
-    pub fn stretch_to(&self, losses: &[f32]) -> Option<f32> {
-        let (new, old) = (Spread::of(losses, self.median), self.spread);
-        let factor = (new.mean_distance / old.mean_distance).max(new.upper_deviation / old.upper_deviation);
-        (factor.is_normal() && self.bottoms[2] > 0.0).then_some(factor)
+    pub fn layers(&self) -> Layers {
+        Layers::new(self.bottoms.map(|bottom| self.median + bottom), self.widths)
     }
 
     /// Whether the ES score of `run` is clearly on that side of its usual mean of 1.
-    pub fn confirms(&self, direction: Direction, run: impl Iterator<Item = f32>, stretch: f32) -> bool {
-        let var = self.median + self.var * stretch;
+    pub fn confirms(&self, direction: Direction, run: impl Iterator<Item = f32>) -> bool {
+        let var = self.median + self.var;
         let (len, excess) = run.fold((0.0, 0.0), |(len, excess), loss| (len + 1.0, excess + (loss - var).max(0.0)));
-        let usual = len * self.mean_excess * stretch;
+        let usual = len * self.mean_excess;
         // One standard deviation of the mean score, if the excesses were exponential.
         let deviation = (2.0 / (len * self.tail)).sqrt();
         match direction {

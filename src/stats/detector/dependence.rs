@@ -2,8 +2,6 @@
 //!
 //! It is measured on bounded transforms of all the losses, which is far steadier than on the rare tail scores.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     baseline::Baseline,
     bets::{DESIGN, Lanes},
@@ -14,20 +12,14 @@ pub const MEASURES: usize = 4;
 /// The transform whose next value each one's past is to predict. Large losses foretell large moves of either sign.
 const FOLLOWER: [usize; MEASURES] = [0, 1, 1, 3];
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Dependence {
     /// Twice the sum of each transform's autocorrelations, under weights that decay with the lag. Zero if independent.
     excess_variance: [f32; MEASURES],
-    /// How many losses it rests on.
-    len: usize,
 }
 
 impl Dependence {
-    /// Keeps the old measure while the new reference is much shorter than the one that gave it.
-    pub fn update(&mut self, losses: &[f32], baseline: &Baseline) {
-        if 4 * losses.len() < 3 * self.len {
-            return;
-        }
+    pub fn of(losses: &[f32], baseline: &Baseline) -> Self {
         let [low, _, high, _] = baseline.bottoms;
         let reach = high.max(f32::MIN_POSITIVE);
         let (per_reach, start) = (reach.recip(), low / reach);
@@ -46,7 +38,7 @@ impl Dependence {
         let means = sums.map(|sum| sum / losses.len() as f32);
 
         let mut decays = DESIGN.decays;
-        decays[3] = (1.0 - 40.0 / losses.len() as f32).max(0.0);
+        decays[3] = (1.0 - 20.0 / losses.len() as f32).max(0.0);
         let (mut past, mut products, mut squares) = ([0.0; MEASURES], [0.0; MEASURES], [1e-6; MEASURES]);
         for value in &values {
             let centred: [f32; MEASURES] = std::array::from_fn(|index| value[index] - means[index]);
@@ -56,9 +48,9 @@ impl Dependence {
                 past[index] = past[index] * decays[index] + centred[index];
             }
         }
-        self.excess_variance =
+        let excess_variance =
             std::array::from_fn(|index| 2.0 * products[index] / (squares[index] * squares[FOLLOWER[index]]).sqrt());
-        self.len = losses.len();
+        Self { excess_variance }
     }
 
     pub fn normalizers(&self) -> Lanes {

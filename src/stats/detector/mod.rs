@@ -9,19 +9,21 @@
 //! The lower layers see a change sooner than the far tail does, but are not ES. So a crossing counts only if the
 //! ES score at the series' own level has moved the same way since the change.
 //!
-//! Shortcuts: the reference is refitted twice per length, in single precision. After a break the old fit is stretched
-//! to the new scale until there are enough new losses to fit.
+//! Shortcuts: the reference is refitted twice per length, in single precision. After a break it is
+//! [stretched](regime) to the new scale. After a fall, no other is called until the reference has turned over.
 
 mod baseline;
 mod bets;
 mod dependence;
 mod layers;
+mod regime;
 pub mod thresholds;
 
 use baseline::Baseline;
 use bets::{BETS, Lanes, RISES};
 use dependence::Dependence;
 use layers::Layers;
+use regime::Regime;
 use serde::{Deserialize, Serialize};
 
 use super::{Level, ring::Ring};
@@ -103,12 +105,10 @@ pub struct Detector {
     thresholds: [f32; 2],
     settings: DetectorSettings,
     seen: u64,
-    /// The counts of losses at the last change, and when monitoring began after it.
-    changed_at: u64,
+    /// The count of losses when monitoring began, or began again after a break.
     resumed_at: u64,
-    baseline: Option<Baseline>,
-    stretch: f32,
-    dependence: Dependence,
+    baseline: Baseline,
+    regime: Option<Regime>,
 }
 
 impl Detector {
@@ -126,11 +126,9 @@ impl Detector {
             thresholds: [1.0; 2],
             settings,
             seen: warm_up as u64,
-            changed_at: 0,
             resumed_at: warm_up as u64,
-            baseline: None,
-            stretch: 1.0,
-            dependence: Dependence::default(),
+            baseline: Baseline::default(),
+            regime: None,
         }
     }
 
@@ -208,8 +206,8 @@ impl Detector {
                 continue;
             }
             let run_length = self.best_run(lane);
-            if self.baseline?.confirms(direction, self.losses.newest(run_length), self.stretch) {
-                self.start_regime(run_length);
+            if self.baseline.confirms(direction, self.losses.newest(run_length)) {
+                self.start_regime(direction, run_length);
                 let (statistic, threshold) = (f64::from(ratio * threshold), threshold.into());
                 return Some(Break { direction, statistic, threshold, run_length });
             }
@@ -239,12 +237,12 @@ impl Detector {
         best.1
     }
 
-    fn start_regime(&mut self, run_length: usize) {
+    fn start_regime(&mut self, direction: Direction, run_length: usize) {
         self.seen = self.count();
         self.until_refit = 0;
         self.rough_ratio = self.rough_ratio.max(self.ratio() as f32);
         self.resumed_at = self.seen;
-        self.changed_at = self.seen - run_length as u64;
+        self.regime = Some(Regime::new(direction, self.seen - run_length as u64));
         self.wealth = [START; BETS];
     }
 
@@ -257,38 +255,49 @@ impl Detector {
 
     #[cold]
     fn refit(&mut self) {
-        let DetectorSettings { level, budget, fall_budget, reference, warm_up } = self.settings;
-        let (regime, monitored) = ((self.seen - self.changed_at) as usize, (self.seen - self.resumed_at) as usize);
-        let lag = self.settings.lag().min((regime / 11).max(100)).min(monitored / 3);
-        let len = (regime - lag).min(reference);
-        let mut losses = self.losses.newest_slices(len + lag).concat();
-        losses.truncate(len);
+        let DetectorSettings { level, budget, fall_budget, reference, .. } = self.settings;
+        let monitored = (self.seen - self.resumed_at) as usize;
+        let lag = self.settings.lag().min((self.losses.len() / 11).max(100)).min(monitored / 3);
+        self.regime = self.regime.filter(|regime| ((self.seen - regime.began) as usize) < self.losses.capacity());
+        let since_change = self.regime.map(|regime| (regime.direction, (self.seen - regime.began) as usize - lag));
+        if let Some((_, known)) = since_change.filter(|&(_, known)| known <= reference / 2 || monitored == 0) {
+            self.carry_over(known, lag);
+        }
+        let mut losses = self.losses.newest_slices(reference + lag).concat();
+        losses.truncate(losses.len() - lag);
 
-        let settling = len < warm_up.max(reference / 4).min(reference);
-        let stretch = self.baseline.filter(|_| settling).and_then(|old| old.stretch_to(&losses));
-        let baseline = match self.baseline {
-            Some(old) if stretch.is_some() => old,
-            _ => {
-                let fitted = Baseline::fit(&losses, level);
-                self.dependence.update(&losses, &fitted);
-                fitted
+        self.baseline = Baseline::fit(&losses, level);
+        self.layers = self.baseline.layers();
+        self.odds = bets::fair_odds(self.baseline.mean_payoffs);
+        // A stretched reference is only as sure as its scale, which rests on the losses since the change.
+        let (worth, pace) = match since_change {
+            Some((Direction::Up, known)) => (losses.len().min(2 * known + 50), known),
+            Some((Direction::Down, known)) => {
+                self.odds[RISES..].fill(0.0);
+                (losses.len(), known)
             }
+            None => (losses.len(), losses.len()),
         };
-        self.stretch = stretch.unwrap_or(1.0);
-        self.baseline = Some(baseline);
-        self.layers = baseline.layers(self.stretch);
-        self.odds = bets::fair_odds(baseline.mean_payoffs);
-
-        let worth = if stretch.is_some() { (len + 50).min(reference) } else { len };
         self.thresholds = [(Direction::Up, budget), (Direction::Down, fall_budget)]
             .map(|(direction, budget)| thresholds::threshold(direction, budget, worth) as f32);
-        let normalizers = self.dependence.normalizers();
-        for lane in 0..BETS {
-            self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizers[lane]).min(MOST_EVIDENCE);
+        let normalizers = Dependence::of(&losses, &self.baseline).normalizers();
+        for (lane, normalizer) in normalizers.into_iter().enumerate() {
+            self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizer).min(MOST_EVIDENCE);
             self.per_need[lane] = std::f32::consts::LN_2 / (1 << 23) as f32 / self.needs[lane];
         }
-        self.until_refit = if len == reference { reference / 2 } else { len / 4 }.max(5) as u32;
+        self.until_refit = if pace >= reference { reference / 2 } else { pace / 3 }.max(8) as u32;
         self.seen += u64::from(self.until_refit);
+    }
+
+    /// Brings the losses before the change to the scale of the first `known` after it.
+    fn carry_over(&mut self, known: usize, lag: usize) {
+        let mut losses = self.losses.newest_slices(usize::MAX).concat();
+        let change = losses.len().saturating_sub(known + lag);
+        let (before, after) = losses.split_at_mut(change);
+        let centre = self.baseline.median;
+        let is_kept =
+            self.regime.as_mut().is_some_and(|regime| regime.stretch(before, &after[..after.len() - lag], centre));
+        self.losses = Ring::of(self.losses.capacity(), losses.drain(if is_kept { 0 } else { change }..));
     }
 }
 

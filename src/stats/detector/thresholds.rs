@@ -1,7 +1,12 @@
-//! Placeholder until calibrated.
-use super::Direction;
+//! The threshold that keeps the worst of the quiet models within a false-alarm budget.
 
+use super::Direction;
+use crate::stats::simulated::{THRESHOLDS, along};
+
+/// The budgets that the table has a column for, as powers of ten.
+pub const BUDGET_POWERS: [f64; 5] = [2.0, 3.0, 4.0, 5.0, 6.0];
+
+/// A shorter `reference` is noisier, and needs a higher threshold.
 pub fn threshold(direction: Direction, budget: f64, reference: usize) -> f64 {
-    let base = if direction == Direction::Up { 8.0 } else { 9.0 };
-    (base + (budget / 1e4).ln()) * (1.0 + 0.35 * ((1000.0 / reference as f64).sqrt() - 1.0))
+    along(&BUDGET_POWERS, &THRESHOLDS.at::<5>(direction.name(), reference as f64), budget.log10())
 }

@@ -1,0 +1,107 @@
+//! The default bands: self-normalized, asymmetric, and corrected for the number of tail points.
+//!
+//! Model: the errors of VaR and ES are, to first order, the means of the exceedances of VaR and of the excesses over
+//! it. Each is normalized by how its own sums vary over ten sections, so no dependence has to be modelled. The band of
+//! VaR is found for the chance of exceeding it, and read off the ranked losses, so no density has to be either.
+//!
+//! With few tail points the normalized errors are skewed, so each end has its own multiplier, simulated by tail count.
+
+use super::{Band, Bands, Confidence};
+use crate::stats::{Level, Risk, simulated::BANDS};
+
+const SECTIONS: usize = 10;
+
+/// For the lower and upper end of VaR, and then of ES.
+pub type Multipliers = [f64; 4];
+
+pub fn multipliers(tail_points: f64, confidence: Confidence) -> Multipliers {
+    BANDS.at(confidence.pick(["0.9", "0.95", "0.99"]), tail_points)
+}
+
+/// The standard errors of a sample's estimates.
+#[derive(Debug, Clone, Copy)]
+pub struct Errors {
+    risk: Risk,
+    /// VaR's rank from the top.
+    rank: f64,
+    /// Of the log of the chance of exceeding VaR.
+    of_chance: f64,
+    of_es: f64,
+}
+
+impl Errors {
+    pub fn of(losses: &[f64], risk: Risk, level: Level) -> Self {
+        let (n, sections) = (losses.len(), SECTIONS.min(losses.len()));
+        let (mut counts, mut excesses, mut squares) = ([0.0; SECTIONS], [0.0; SECTIONS], 0.0);
+        for section in 0..sections {
+            let sums = tail_sums(&losses[section * n / sections..(section + 1) * n / sections], risk.var);
+            (counts[section], excesses[section], squares) = (sums[0], sums[1], squares + sums[2]);
+        }
+        // The variance of the total. Sections that happen to agree do not prove it less than under independence.
+        let variance = |sums: &[f64], squares: f64| {
+            let total: f64 = sums.iter().sum();
+            let scatter: f64 = sums.iter().map(|sum| (sum - total / sections as f64).powi(2)).sum();
+            (scatter * sections as f64 / (sections.max(2) - 1) as f64).max(squares - total * total / n as f64)
+        };
+        let (counts, excesses) = (&counts[..sections], &excesses[..sections]);
+        let exceedances: f64 = counts.iter().sum();
+        let tail_points = n as f64 * level.tail();
+        let of_count = variance(counts, exceedances).max(tail_points * level.get()).sqrt();
+        let rank = level.tail_len(n) as f64;
+        Self { risk, rank, of_chance: of_count / rank, of_es: variance(excesses, squares).sqrt() / tail_points }
+    }
+
+    pub fn bands(&self, losses: &[f64], [var_down, var_up, es_down, es_up]: Multipliers) -> Bands {
+        let Risk { var, es } = self.risk;
+        let deepest = (self.rank * (var_down * self.of_chance).exp()).min(losses.len() as f64);
+        let mut top = self.largest(losses, deepest.ceil() as usize);
+        let var_lower = self.at_rank(&mut top, deepest).min(var);
+        let var_upper = self.at_rank(&mut top, self.rank * (-var_up * self.of_chance).exp()).max(var);
+        let reach = es_down * self.of_es;
+        let es_lower = if es > 0.0 { (es * (-reach / es).exp()).max(f64::MIN_POSITIVE) } else { es - reach };
+        Bands {
+            var: Band { lower: var_lower, upper: var_upper },
+            es: Band { lower: es_lower.max(var_lower), upper: (es + es_up * self.of_es).max(var_upper) },
+        }
+    }
+
+    /// At least the `count` largest losses, in any order.
+    fn largest(&self, losses: &[f64], count: usize) -> Vec<f64> {
+        let Risk { var, es } = self.risk;
+        // An exponential tail would have them above half this far below VaR.
+        let floor = var - 2.0 * (es - var) * (count as f64 / self.rank).ln();
+        let (mut top, mut len) = (losses.to_vec(), 0);
+        for &loss in losses {
+            top[len] = loss;
+            len += usize::from(loss >= floor);
+        }
+        top.truncate(len);
+        if len >= count { top } else { losses.to_vec() }
+    }
+
+    /// The loss at a fractional rank from the top. Above the largest, the tail is taken to be exponential.
+    fn at_rank(&self, top: &mut [f64], rank: f64) -> f64 {
+        let whole = (rank.ceil() as usize).clamp(1, top.len());
+        let (_, &mut loss, above) = top.select_nth_unstable_by(top.len() - whole, f64::total_cmp);
+        match above.iter().copied().reduce(f64::min) {
+            Some(next) => loss + (whole as f64 - rank) * (next - loss),
+            None => loss - (self.risk.es - self.risk.var) * rank.ln(),
+        }
+    }
+}
+
+/// The count of the losses above `var`, the sum of their excesses, and the sum of the squares of those.
+fn tail_sums(losses: &[f64], var: f64) -> [f64; 3] {
+    const LANES: usize = 4;
+    let mut sums = [[0.0; LANES]; 3];
+    let mut add = |lane: usize, loss: f64| {
+        let (count, excess) = if loss > var { (1.0, loss - var) } else { (0.0, 0.0) };
+        sums[0][lane] += count;
+        sums[1][lane] += excess;
+        sums[2][lane] += excess * excess;
+    };
+    let (chunks, rest) = losses.as_chunks::<LANES>();
+    chunks.iter().for_each(|chunk| (0..LANES).for_each(|lane| add(lane, chunk[lane])));
+    rest.iter().for_each(|&loss| add(0, loss));
+    sums.map(|lanes| lanes.iter().sum())
+}

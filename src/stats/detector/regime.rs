@@ -1,0 +1,61 @@
+//! Carrying the reference over a break: the losses before the change are stretched to the scale of those after it.
+//!
+//! The factor is estimated again as losses come, and errs high, so that one rise is not found twice.
+
+use serde::{Deserialize, Serialize};
+
+use super::Direction;
+
+/// After a fall the reference stays this much above the new scale, since calm spells end.
+const FALL_MARGIN: f32 = 1.5;
+
+/// The regime that began at the latest break.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Regime {
+    pub direction: Direction,
+    /// The count of losses before it.
+    pub began: u64,
+    /// The factor that the losses before it have had so far.
+    stretched: f32,
+}
+
+impl Regime {
+    pub fn new(direction: Direction, began: u64) -> Self {
+        Self { direction, began, stretched: 1.0 }
+    }
+
+    /// Stretches `before` about `centre`. Returns `false` if it has no scale to stretch, as a peg has not.
+    pub fn stretch(&mut self, before: &mut [f32], after: &[f32], centre: f32) -> bool {
+        let (old, new) = (Spread::of(before, centre), Spread::of(after, centre));
+        let growth =
+            self.stretched * (new.mean_distance / old.mean_distance).max(new.upper_deviation / old.upper_deviation);
+        let wanted = match self.direction {
+            Direction::Up => growth.max(1.0),
+            Direction::Down => (FALL_MARGIN * growth).clamp(0.01, 1.0),
+        };
+        let factor = wanted / std::mem::replace(&mut self.stretched, wanted);
+        before.iter_mut().for_each(|loss| *loss = (centre + factor * (*loss - centre)).clamp(-1e30, 1e30));
+        growth < 1e3
+    }
+}
+
+struct Spread {
+    mean_distance: f32,
+    /// The root mean square of the distances above the centre.
+    upper_deviation: f32,
+}
+
+impl Spread {
+    fn of(losses: &[f32], centre: f32) -> Self {
+        let (mut distances, mut squares) = ([0.0; 4], [0.0; 4]);
+        for chunk in losses.chunks(4) {
+            for (lane, &loss) in chunk.iter().enumerate() {
+                let distance = f64::from(loss - centre);
+                distances[lane] += distance.abs();
+                squares[lane] += (distance + distance.abs()).powi(2);
+            }
+        }
+        let mean = |sums: [f64; 4]| sums.iter().sum::<f64>() / losses.len() as f64;
+        Self { mean_distance: mean(distances) as f32, upper_deviation: (mean(squares).sqrt() / 2.0) as f32 }
+    }
+}
