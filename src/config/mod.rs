@@ -1,6 +1,7 @@
 //! The configuration file.
 
 mod document;
+mod kafka;
 mod server;
 mod validate;
 
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use document::Document;
+pub use kafka::{Group, Kafka};
 use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
 
@@ -28,6 +30,7 @@ pub struct Config {
     pub follow: Vec<Follow>,
     pub websocket: Vec<WebSocket>,
     pub nats: Vec<Nats>,
+    pub kafka: Option<Kafka>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -82,6 +85,11 @@ impl Config {
             max_series: self.server.max_series,
             ..Rules::default()
         }
+    }
+
+    /// Whether it is one of a Kafka group, whose state is in a topic and whose records come from nowhere else.
+    pub fn is_sharded(&self) -> bool {
+        self.kafka.as_ref().is_some_and(|kafka| kafka.group.is_some())
     }
 
     pub fn feeds(&self) -> impl Iterator<Item = Feed> {

@@ -49,7 +49,44 @@ pub fn rules(config: &Config, document: &mut Document<'_>) {
     }
 }
 
+fn kafka(config: &Config, document: &mut Document<'_>) {
+    let Some(kafka) = &config.kafka else { return };
+    let sharded = config.is_sharded();
+    let mut topics: Vec<_> = kafka
+        .topic
+        .iter()
+        .chain(&kafka.events_topic)
+        .chain(kafka.group.iter().map(|group| &group.state_topic))
+        .collect();
+    topics.sort();
+    let faults = [
+        (!cfg!(feature = "kafka"), "kafka", "this tailwatch was built without Kafka: build it with --features kafka"),
+        (topics.is_empty(), "kafka", "[kafka] needs a topic, an events_topic or both"),
+        (
+            topics.windows(2).any(|pair| pair[0] == pair[1]),
+            "kafka",
+            "records, events and state each need a topic of their own",
+        ),
+        (sharded && kafka.topic.is_none(), "kafka", "a group needs a topic to share"),
+        (
+            sharded && !config.book.is_empty(),
+            "book",
+            "an instance of a group sees only some of a book's members: run books on an instance without [kafka.group]",
+        ),
+        (
+            sharded && (config.feeds().next().is_some() || !config.history.is_empty() || config.server.tcp.is_some()),
+            "kafka",
+            "an instance of a group takes records from its topic alone: send history and other feeds to that topic",
+        ),
+    ];
+    faults.into_iter().filter(|fault| fault.0).for_each(|(_, table, message)| document.fault(table, 0, "", message));
+    if let Err(error) = kafka.check() {
+        document.fault("kafka", 0, "properties", error);
+    }
+}
+
 pub fn daemon(config: &Config, document: &mut Document<'_>) {
+    kafka(config, document);
     let server = &config.server;
     let ranges = [
         ("max_connections", server.max_connections, 1_000_000),
@@ -75,7 +112,7 @@ pub fn daemon(config: &Config, document: &mut Document<'_>) {
     }
 
     let feeds: Vec<_> = config.feeds().collect();
-    let mut names = BTreeSet::from(["http", "tcp", "stdin", "kafka"]);
+    let mut names = BTreeSet::from(["http", "tcp", "stdin", "kafka", "kafka-events"]);
     for (index, feed) in
         feeds.chunk_by(|left, right| left.table() == right.table()).flat_map(|same| same.iter().enumerate())
     {

@@ -5,6 +5,8 @@ mod access;
 mod clock;
 mod committer;
 mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod listener;
 pub mod logging;
 mod scrape;
@@ -27,7 +29,7 @@ use crate::{
 };
 
 /// How long connections get to finish at shutdown.
-const DRAIN: Duration = Duration::from_secs(10);
+const DRAIN: Duration = Duration::from_secs(20);
 
 pub struct Daemon {
     pub config: Config,
@@ -52,18 +54,22 @@ impl Daemon {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
         let server = &self.config.server;
-        let state_dir = (!self.demo).then(|| server.state_dir.clone().unwrap_or(PathBuf::from("tailwatch-state")));
-        let (shared, worker) = Worker::start(state_dir.as_deref(), server)?;
+        let is_sharded = self.config.is_sharded();
+        let state_dir =
+            (!self.demo && !is_sharded).then(|| server.state_dir.clone().unwrap_or(PathBuf::from("tailwatch-state")));
+        let (shared, worker) = Worker::start(state_dir.as_deref(), server, is_sharded)?;
         let mut supervisor = Supervisor::new(shared.clone());
         supervisor.configure(&self.config).await?;
         if self.demo {
             let inlet = shared.inlet("demo");
             shared.tasks.spawn(demo::warm_up(&inlet).await?.run(inlet));
-        } else if !std::io::stdin().is_terminal() {
+        } else if !is_sharded && !std::io::stdin().is_terminal() {
             shared.tasks.spawn(stream::read_stdin(shared.inlet("stdin")));
         }
         shared.tasks.spawn(clock::tick(shared.clone()));
         listen(&shared, &self.config).await?;
+        #[cfg(feature = "kafka")]
+        self.config.kafka.iter().try_for_each(|config| kafka::start(config, &shared))?;
         _ = sd_notify::notify(&[NotifyState::Ready]);
 
         loop {

@@ -29,6 +29,8 @@ pub struct Shared {
     pub ledger: Mutex<Ledger>,
     pub journal: Mutex<Journal>,
     pub queue: Queue,
+    /// It is one of a Kafka group.
+    pub is_sharded: bool,
     pub access: RwLock<Arc<Access>>,
     pub sources: Mutex<BTreeMap<Arc<str>, Arc<Mutex<Status>>>>,
     pub health: Health,

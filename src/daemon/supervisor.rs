@@ -8,7 +8,7 @@ use tokio::task::{JoinHandle, block_in_place};
 
 use super::{access::Access, logging::RejectionLog, shared::Shared};
 use crate::{
-    config::{Config, History, Server},
+    config::{Config, History},
     engine::{Arrival, Command, Input},
     files,
     record::Batch,
@@ -19,12 +19,12 @@ pub struct Supervisor {
     shared: Arc<Shared>,
     running: Vec<(Feed, Inlet, JoinHandle<()>)>,
     loaded: Vec<History>,
-    first_server: Option<Server>,
+    first: Option<Config>,
 }
 
 impl Supervisor {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, running: Vec::new(), loaded: Vec::new(), first_server: None }
+        Self { shared, running: Vec::new(), loaded: Vec::new(), first: None }
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
@@ -39,6 +39,10 @@ impl Supervisor {
     /// All that can be wrong with the config comes to light before anything changes.
     pub async fn configure(&mut self, config: &Config) -> Result<()> {
         let access = Access::new(&config.server)?;
+        anyhow::ensure!(
+            config.is_sharded() == self.shared.is_sharded,
+            "joining or leaving a Kafka group needs a restart"
+        );
         let unread: Vec<&History> = config.history.iter().filter(|history| !self.loaded.contains(history)).collect();
         let histories = block_in_place(|| unread.iter().map(|history| read(history)).collect::<Result<Vec<_>>>())?;
 
@@ -53,7 +57,7 @@ impl Supervisor {
         self.loaded.clone_from(&config.history);
         self.run_only(config.feeds().collect()).await;
 
-        let fixed = |server: &Server| {
+        let fixed = |Config { server, kafka, .. }: &Config| {
             (
                 server.listen,
                 server.tcp,
@@ -62,11 +66,12 @@ impl Supervisor {
                 server.log_format,
                 server.max_connections,
                 server.journal_megabytes,
+                kafka.clone(),
             )
         };
-        if fixed(self.first_server.get_or_insert_with(|| config.server.clone())) != fixed(&config.server) {
+        if fixed(self.first.get_or_insert_with(|| config.clone())) != fixed(config) {
             tracing::warn!(
-                "the addresses, the state directory, the use of TLS, the log format and the limits on connections and the journal change only at a restart"
+                "the addresses, the state directory, the use of TLS, the log format, [kafka] and the limits on connections and the journal change only at a restart"
             );
         }
         Ok(())

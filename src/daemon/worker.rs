@@ -46,7 +46,11 @@ pub struct Worker {
 
 impl Worker {
     /// Recovers the state, if there is a directory for it, and starts the threads.
-    pub fn start(state_dir: Option<&Path>, server: &Server) -> Result<(Arc<Shared>, JoinHandle<Result<()>>)> {
+    pub fn start(
+        state_dir: Option<&Path>,
+        server: &Server,
+        is_sharded: bool,
+    ) -> Result<(Arc<Shared>, JoinHandle<Result<()>>)> {
         let open = |path: &Path| {
             let folder = Arc::new(Folder::open(path)?);
             anyhow::Ok((store::recover(&folder, server.journal_megabytes)?, folder))
@@ -67,6 +71,7 @@ impl Worker {
             ledger: ledger.into(),
             journal: journal.into(),
             queue,
+            is_sharded,
             access: Arc::new(Access::new(server)?).into(),
             sources: Default::default(),
             health: Default::default(),

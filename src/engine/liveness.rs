@@ -46,9 +46,15 @@ impl Liveness {
         let resumed = self.stale.is_some_and(|cause| moved || cause == StaleCause::Silent);
         if resumed {
             self.stale = None;
-            self.moved = self.moved.and(Some(now));
+            self.forgive_silence(now);
         }
         resumed
+    }
+
+    pub fn forgive_silence(&mut self, now: Time) {
+        if self.stale.is_none() {
+            (self.heard, self.moved) = (now, self.moved.and(Some(now)));
+        }
     }
 
     /// Why the series is stale by now, if it was not before.

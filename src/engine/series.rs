@@ -139,6 +139,12 @@ impl Series {
         self.track.reconfigure(settings, now, observer);
     }
 
+    /// Counts silence from `now`, for a series whose feed went to another engine until then.
+    pub fn heard_at(mut self, now: Time) -> Self {
+        self.liveness.forgive_silence(now);
+        self
+    }
+
     pub fn track(&self) -> &Track {
         &self.track
     }

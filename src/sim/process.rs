@@ -64,9 +64,10 @@ pub enum Model {
         memory: f64,
         noise: Noise,
     },
-    /// As `Garch` with unit variance, but a loss adds `reaction` to the variance and a gain adds nothing.
+    /// As `Garch` with unit variance, but a loss has `leverage` added to its `reaction`.
     AsymmetricGarch {
         reaction: f64,
+        leverage: f64,
         memory: f64,
         noise: Noise,
     },
@@ -135,9 +136,10 @@ impl Process {
                 self.variance = base + reaction * self.last * self.last + memory * self.variance;
                 self.variance.sqrt() * noise.draw(&mut self.generator)
             }
-            Model::AsymmetricGarch { reaction, memory, noise } => {
-                let base = 1.0 - memory - reaction / 2.0;
-                self.variance = base + reaction * self.last.max(0.0).powi(2) + memory * self.variance;
+            Model::AsymmetricGarch { reaction, leverage, memory, noise } => {
+                let base = 1.0 - memory - reaction - leverage / 2.0;
+                let reaction = if self.last > 0.0 { reaction + leverage } else { reaction };
+                self.variance = base + reaction * self.last * self.last + memory * self.variance;
                 self.variance.sqrt() * noise.draw(&mut self.generator)
             }
             Model::StochasticVolatility { memory, shock } => {

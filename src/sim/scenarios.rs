@@ -9,7 +9,7 @@ pub const CHANGE_AT: usize = 1250;
 
 /// Stationary models, on all of which the false-alarm budget must hold. The scorecard's six come first.
 pub fn quiet_models() -> Vec<(&'static str, Model)> {
-    let asymmetric = |reaction, memory, noise| Model::AsymmetricGarch { reaction, memory, noise };
+    let asymmetric = |reaction, leverage, memory, noise| Model::AsymmetricGarch { reaction, leverage, memory, noise };
     vec![
         ("normal", Model::normal()),
         ("t4", Model::t4()),
@@ -22,8 +22,8 @@ pub fn quiet_models() -> Vec<(&'static str, Model)> {
         ("coarse tick", Model::Rounded { tick: 1.0, noise: Noise::student(4.0) }),
         ("mild stochastic volatility", Model::StochasticVolatility { memory: 0.92, shock: 0.15 }),
         ("stochastic volatility", Model::StochasticVolatility { memory: 0.92, shock: 0.3 }),
-        ("mild asymmetric garch", asymmetric(0.1, 0.87, Noise::student(6.0))),
-        ("asymmetric garch", asymmetric(0.18, 0.83, Noise::Normal)),
+        ("asymmetric garch, t6", asymmetric(0.02, 0.1, 0.85, Noise::student(6.0))),
+        ("asymmetric garch, normal", asymmetric(0.0, 0.16, 0.84, Noise::Normal)),
     ]
 }
 

@@ -68,8 +68,12 @@ impl Inlet {
 
     /// `cursor` is the source's position after the batch, and is stored together with it.
     pub async fn send(&self, batch: Batch, cursor: Option<Cursor>) {
+        self.send_named(batch, cursor.map(|cursor| (self.name.to_string(), cursor))).await;
+    }
+
+    /// For a source that has several positions.
+    pub async fn send_named(&self, batch: Batch, cursor: Option<(String, Cursor)>) {
         if !batch.is_empty() || cursor.is_some() {
-            let cursor = cursor.map(|cursor| (self.name.to_string(), cursor));
             let entry = Entry { cursor, ..self.entry(batch, false) };
             self.queue.send(Work::Apply { entry, source: self.name.clone() }).await;
         }
@@ -77,7 +81,10 @@ impl Inlet {
 
     /// The position after all that this source has sent, in this run or an earlier one.
     pub async fn cursor(&self) -> Result<Option<Cursor>, Unanswered> {
-        let name = self.name.clone();
+        self.cursor_named(self.name.to_string()).await
+    }
+
+    pub async fn cursor_named(&self, name: String) -> Result<Option<Cursor>, Unanswered> {
         self.queue.visit(move |ledger| ledger.cursor(&name)).await
     }
 }

@@ -17,6 +17,7 @@ const CAPACITY: usize = 1 << 16;
 /// The room that even the smallest job takes.
 const LEAST_ROOM: usize = 16;
 
+#[expect(clippy::large_enum_variant, reason = "nearly every job is the large one")]
 pub enum Work {
     Apply {
         entry: Entry,

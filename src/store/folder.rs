@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 /// Raise it, and migrate, whenever stored state changes in a way that serde's defaults do not cover.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Part {

@@ -26,6 +26,8 @@ pub struct Journal {
     /// The count of events before `current`, and after it.
     first: u64,
     count: u64,
+    /// In memory, no event from this one on is dropped.
+    needed_from: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -64,8 +66,16 @@ impl Journal {
         let (written, count) = sound.fold((0, first), |(len, count), (line, _)| (len + line.len(), count + 1));
         current.truncate(written);
         file.set_len(written as u64)?;
-        let mut journal =
-            Self { folder: Some(folder), most_segments: megabytes, current, written, file: Some(file), first, count };
+        let mut journal = Self {
+            folder: Some(folder),
+            most_segments: megabytes,
+            current,
+            written,
+            file: Some(file),
+            first,
+            count,
+            needed_from: None,
+        };
         if count < durable {
             tracing::warn!("the journal lacks {} events that it once had", durable - count);
             journal.count = durable;
@@ -77,6 +87,11 @@ impl Journal {
     /// How many events there have ever been.
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// For a follower that has yet to see the events from this one on.
+    pub fn keep_from(&mut self, number: u64) {
+        self.needed_from = Some(number);
     }
 
     /// Adds a line, which queries see at once.
@@ -96,7 +111,11 @@ impl Journal {
             }
         } else if self.current.len() >= 8 * SEGMENT_BYTES {
             let cut = memchr::memrchr(b'\n', &self.current[..self.current.len() / 2]).map_or(0, |end| end + 1);
-            self.first += self.current.drain(..cut).filter(|&byte| byte == b'\n').count() as u64;
+            let first = self.first + memchr::memchr_iter(b'\n', &self.current[..cut]).count() as u64;
+            if self.needed_from.is_none_or(|needed| needed >= first) {
+                self.current.drain(..cut);
+                self.first = first;
+            }
         }
         Ok(())
     }

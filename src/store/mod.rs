@@ -17,7 +17,7 @@ mod log;
 mod recovery;
 mod snapshot;
 
-pub use folder::Folder;
+pub use folder::{FORMAT, Folder};
 pub use journal::{Filter, Journal, Page};
 pub use ledger::{Answer, Cursor, Entry, Key, Ledger, Outcome, Receipt};
 pub use log::{Log, Syncer};

@@ -57,6 +57,12 @@ pub async fn take(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Receipt>, Failure> {
+    if shared.is_sharded {
+        return Err(Failure(
+            StatusCode::CONFLICT,
+            "an instance of a Kafka group takes records from its topic alone".into(),
+        ));
+    }
     let limit = shared.access.read().max_body_bytes;
     let too_large = || {
         Failure(

@@ -37,16 +37,16 @@ impl Errors {
             let sums = tail_sums(&losses[section * n / sections..(section + 1) * n / sections], risk.var);
             (counts[section], excesses[section], squares) = (sums[0], sums[1], squares + sums[2]);
         }
-        // The variance of the total. Sections that happen to agree do not prove it less than under independence.
+        // The variance of the total. Sections that happen to agree do not prove it far below that of independence.
         let variance = |sums: &[f64], squares: f64| {
             let total: f64 = sums.iter().sum();
             let scatter: f64 = sums.iter().map(|sum| (sum - total / sections as f64).powi(2)).sum();
-            (scatter * sections as f64 / (sections.max(2) - 1) as f64).max(squares - total * total / n as f64)
+            (scatter * sections as f64 / (sections.max(2) - 1) as f64).max((squares - total * total / n as f64) / 2.0)
         };
         let (counts, excesses) = (&counts[..sections], &excesses[..sections]);
         let exceedances: f64 = counts.iter().sum();
         let tail_points = n as f64 * level.tail();
-        let of_count = variance(counts, exceedances).max(tail_points * level.get()).sqrt();
+        let of_count = variance(counts, exceedances).max(tail_points * level.get() / 2.0).sqrt();
         let rank = level.tail_len(n) as f64;
         Self { risk, rank, of_chance: of_count / rank, of_es: variance(excesses, squares).sqrt() / tail_points }
     }

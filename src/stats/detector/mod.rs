@@ -9,7 +9,7 @@
 //! The lower layers see a change sooner than the far tail does, but are not ES. So a crossing counts only if the
 //! ES score at the series' own level has moved the same way since the change.
 //!
-//! Shortcuts: the reference is refitted twice per length, in single precision. After a break it is
+//! Shortcuts: the reference is refitted between one and ten times per length, in single precision. After a break it is
 //! [stretched](regime) to the new scale. After a fall, no other is called until the reference has turned over.
 
 mod baseline;
@@ -32,6 +32,8 @@ use super::{Level, ring::Ring};
 const START: f32 = f32::from_bits(11 << 23);
 /// The largest log of wealth over [`START`] that leaves room for one more bet.
 const MOST_EVIDENCE: f32 = 155.0;
+/// A ratio above this has the reference brought up to date.
+const UNREST: f32 = 0.62;
 /// The share of its evidence that a CUSUM keeps when the ES score does not bear it out.
 const UNCONFIRMED_KEEPS: f32 = 0.85;
 
@@ -100,6 +102,8 @@ pub struct Detector {
     losses: Ring<f32>,
     until_refit: u32,
     rough_ratio: f32,
+    /// The highest ratio, in either direction, since the last fit.
+    unrest: f32,
     /// The evidence that each bet needs for a break.
     needs: Lanes,
     thresholds: [f32; 2],
@@ -107,6 +111,8 @@ pub struct Detector {
     seen: u64,
     /// The count of losses when monitoring began, or began again after a break.
     resumed_at: u64,
+    /// The count of losses by which a calm series is fitted again.
+    stale_at: u64,
     baseline: Baseline,
     regime: Option<Regime>,
 }
@@ -122,11 +128,13 @@ impl Detector {
             losses: Ring::new(settings.reference + settings.lag()),
             until_refit: warm_up as u32,
             rough_ratio: 0.0,
+            unrest: 0.0,
             needs: [1.0; BETS],
             thresholds: [1.0; 2],
             settings,
             seen: warm_up as u64,
             resumed_at: warm_up as u64,
+            stale_at: 0,
             baseline: Baseline::default(),
             regime: None,
         }
@@ -136,9 +144,10 @@ impl Detector {
         self.settings
     }
 
-    /// The upward statistic over its threshold.
+    /// The upward statistic over its threshold. At a break it is what raised that, and then it starts afresh.
     pub fn ratio(&self) -> f64 {
-        self.leader(Direction::Up).1.into()
+        let is_at_break = self.regime.is_some() && self.count() == self.resumed_at;
+        if is_at_break { self.rough_ratio } else { self.leader(Direction::Up).1 }.into()
     }
 
     /// [`Self::ratio`] to within about a hundredth, at no cost.
@@ -171,13 +180,13 @@ impl Detector {
         self.losses.push(loss as f32);
         self.until_refit -= 1;
         let returns = bets::returns(self.layers.payoffs(loss as f32));
-        for lane in 0..BETS {
-            let wealth = self.wealth[lane] * (returns[lane] * self.odds[lane]);
-            self.wealth[lane] = if wealth > START { wealth } else { START };
-        }
+        self.wealth =
+            std::array::from_fn(|lane| largest(&[START, self.wealth[lane] * (returns[lane] * self.odds[lane])]));
         let ratios = self.rough_ratios();
         self.rough_ratio = largest(&ratios[..RISES]);
-        largest(&[self.rough_ratio, largest(&ratios[RISES..])]) > 0.97
+        let highest = largest(&[self.rough_ratio, largest(&ratios[RISES..])]);
+        self.unrest = largest(&[self.unrest, highest]);
+        highest > 0.97
     }
 
     #[inline(always)]
@@ -238,9 +247,9 @@ impl Detector {
     }
 
     fn start_regime(&mut self, direction: Direction, run_length: usize) {
+        self.rough_ratio = self.ratio() as f32;
         self.seen = self.count();
         self.until_refit = 0;
-        self.rough_ratio = self.rough_ratio.max(self.ratio() as f32);
         self.resumed_at = self.seen;
         self.regime = Some(Regime::new(direction, self.seen - run_length as u64));
         self.wealth = [START; BETS];
@@ -249,12 +258,23 @@ impl Detector {
     #[inline]
     fn refit_if_due(&mut self) {
         if self.until_refit == 0 {
-            self.refit();
+            self.review();
         }
     }
 
+    /// A fit is the main cost, so a series that agrees with its reference is fitted seldom.
     #[cold]
-    fn refit(&mut self) {
+    fn review(&mut self) {
+        if self.seen >= self.stale_at || self.unrest > UNREST || self.regime.is_some() {
+            self.stale_at = self.seen + self.refit().max(8) as u64;
+            self.unrest = 0.0;
+        }
+        self.until_refit = (self.stale_at - self.seen).min(self.settings.lag().max(8) as u64) as u32;
+        self.seen += u64::from(self.until_refit);
+    }
+
+    /// Returns how many losses the fit may last.
+    fn refit(&mut self) -> usize {
         let DetectorSettings { level, budget, fall_budget, reference, .. } = self.settings;
         let monitored = (self.seen - self.resumed_at) as usize;
         let lag = self.settings.lag().min((self.losses.len() / 11).max(100)).min(monitored / 3);
@@ -285,8 +305,7 @@ impl Detector {
             self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizer).min(MOST_EVIDENCE);
             self.per_need[lane] = std::f32::consts::LN_2 / (1 << 23) as f32 / self.needs[lane];
         }
-        self.until_refit = if pace >= reference { reference / 2 } else { pace / 3 }.max(8) as u32;
-        self.seen += u64::from(self.until_refit);
+        if pace >= reference { reference } else { pace / 3 }
     }
 
     /// Brings the losses before the change to the scale of the first `known` after it.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Direction;
 
 /// After a fall the reference stays this much above the new scale, since calm spells end.
-const FALL_MARGIN: f32 = 1.5;
+const FALL_MARGIN: f32 = 1.25;
 
 /// The regime that began at the latest break.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -33,6 +33,7 @@ impl Target {
     ) {
         totals.resize(losses.len() + 1, 0.0);
         let totals = totals.as_mut_slice();
+        totals[0] = 0.0;
         if self.functional == Functional::Mean {
             return losses.enumerate().for_each(|(index, loss)| totals[index + 1] = totals[index] + loss);
         }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Row;
 use crate::{
+    sim::Model,
     stats::{
         Level, Risk,
         bands::{
@@ -14,7 +15,7 @@ use crate::{
     study::{Effort, core_models, truth::truth},
 };
 
-const RUNS_PER_MODEL: usize = 6000;
+const RUNS_PER_MODEL: usize = 4000;
 const TAIL_POINTS: [f64; 8] = [1.0, 2.5, 6.25, 12.5, 25.0, 50.0, 100.0, 250.0];
 
 struct Sample {
@@ -28,7 +29,8 @@ struct Sample {
 pub fn multipliers(tail_points: f64, effort: Effort) -> [Multipliers; 3] {
     let level = Level::DEFAULT;
     let len = level.sample_for(tail_points);
-    let samples = core_models().map(|(name, model)| {
+    let models = core_models().into_iter().chain([("garch", Model::garch())]);
+    let samples = models.flat_map(|(name, model)| {
         let truth = truth(model, level);
         effort.repeat(RUNS_PER_MODEL, name, |seed| {
             let mut losses: Vec<f64> = model.start(seed).take(len).collect();
@@ -39,7 +41,7 @@ pub fn multipliers(tail_points: f64, effort: Effort) -> [Multipliers; 3] {
             Sample { losses: losses[len - kept..].to_vec(), errors, truth }
         })
     });
-    let samples: Vec<Sample> = samples.into_iter().flatten().collect();
+    let samples: Vec<Sample> = samples.collect();
     Confidence::ALL.map(|confidence| {
         let allowed = (1.0 - confidence.get()) / 2.0 * samples.len() as f64;
         // The ends of ES are bounded by those of VaR, so VaR's are found first.
