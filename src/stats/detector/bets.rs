@@ -26,9 +26,15 @@ pub struct Bet {
 pub struct Design {
     /// The chance of a loss above the bottom of each of the first three layers.
     pub tails: [f32; 3],
+    /// How fast the weight of an autocorrelation falls with its lag. The last goes by the reference's length instead.
     pub decays: [f32; MEASURES],
+    /// Where the size and the upper side of a loss are capped, in spans from the median to the third layer.
     pub size_limit: f32,
     pub upper_limit: f32,
+    /// Slow clustering beyond this many times the quick clustering of size is drift, of which a share is discounted.
+    pub slow_per_size: f32,
+    pub drift_share: f32,
+    /// Slow clustering beyond this, as intraday data has, raises every normalizer by a power of the excess.
     pub wander_from: f32,
     pub wander_power: f32,
     /// By how many standard deviations the ES score must have risen.
@@ -40,23 +46,32 @@ const fn bet(stakes: Payoffs, handicap: f32, sensitivity: [f32; 3], most_normali
     Bet { stakes, handicap, sensitivity, most_normalizer }
 }
 
+/// Chosen by a search for the least mean delay on the scorecard's changes and a few others, at the threshold that the
+/// worst quiet model needs, with the S&P 500's crashes as a constraint. The thresholds must be simulated after a change.
 pub const DESIGN: Design = Design {
-    tails: [0.25, 0.1, 0.025],
-    decays: [0.5, 0.9, 0.8, 0.0],
-    size_limit: 1.2,
-    upper_limit: 1.0,
-    wander_from: 20.0,
-    wander_power: 0.4,
-    confirmation: 1.5,
+    tails: [0.235, 0.032, 0.01],
+    decays: [0.5, 0.78, 0.915, 0.0],
+    size_limit: 3.8,
+    upper_limit: 1.1,
+    slow_per_size: 4.5,
+    drift_share: 0.5,
+    wander_from: 10.0,
+    wander_power: 0.5,
+    confirmation: 1.4,
     bets: [
-        bet([0.2, 0.8, 1.0, 0.5], 1.0, [0.5, 0.8, 0.3], 6.0),
-        bet([0.8, 2.0, 3.0, 1.5], 1.0, [0.5, 0.7, 0.3], 6.0),
-        bet([0.8, 3.0, 10.0, 10.0], 1.1, [0.4, 0.6, 0.3], 3.0),
-        bet([0.02, 0.2, 3.0, 3.0], 1.0, [0.2, 0.5, 0.3], 3.0),
-        bet([0.2, 1.0, 10.0, 30.0], 1.2, [0.2, 0.4, 0.3], 1.8),
-        bet([-0.25, -0.3, -0.15, 0.0], 1.0, [0.4, 0.5, 0.0], 8.0),
-        bet([-0.55, -0.3, -0.08, 0.0], 1.0, [0.4, 0.5, 0.0], 8.0),
-        bet([-0.85, -0.1, 0.0, 0.0], 1.0, [0.4, 0.5, 0.0], 8.0),
+        // A modest rise in scale.
+        bet([0.11, 4.0, 0.33, 0.07], 0.95, [0.7, 3.7, 3.0], 6.0),
+        // A doubling.
+        bet([1.6, 13.0, 24.0, 1.3], 1.08, [2.5, 1.2, 11.0], 4.1),
+        // A shift.
+        bet([2.1, 5.9, 11.0, 0.75], 1.2, [1.7, 0.05, 2.05], 8.0),
+        // A heavier tail, and a crash.
+        bet([0.16, 1.0, 44.0, 54.0], 1.22, [0.04, 1.7, 0.66], 3.1),
+        bet([0.3, 1.9, 16.0, 74.0], 1.22, [0.06, 0.09, 1.65], 4.6),
+        // Small to large falls.
+        bet([-0.35, -0.35, -0.1, 0.0], 1.0, [0.4, 0.4, 0.35], 8.0),
+        bet([-0.7, -0.2, -0.03, 0.0], 1.0, [0.4, 0.4, 0.35], 8.0),
+        bet([-0.92, -0.04, 0.0, 0.0], 1.0, [0.4, 0.4, 0.35], 8.0),
     ],
 };
 

@@ -56,6 +56,9 @@ impl Dependence {
     pub fn normalizers(&self) -> Lanes {
         let [level, size, upper, slow] = self.excess_variance;
         let wander = (slow / DESIGN.wander_from).max(1.0).powf(DESIGN.wander_power);
+        // A drift over months is a change of regime to a desk, so what it adds to the quick measures is taken out.
+        let drift = (slow - DESIGN.slow_per_size * size.max(0.0)).min(DESIGN.wander_from - slow).max(0.0);
+        let upper = upper - DESIGN.drift_share * drift;
         DESIGN.bets.map(|bet| {
             let [of_level, of_size, of_upper] = bet.sensitivity;
             let clustering = of_level * level.max(0.0) + (of_size * size + of_upper * upper).max(0.0);
