@@ -80,14 +80,12 @@ impl Prepared {
 
     fn options(&self, inlet: &Inlet, lost: CancellationToken) -> ConnectOptions {
         let source = inlet.name.clone();
+        let dropped = metrics::counter!("tailwatch_source_messages_dropped_total", "source" => source.clone());
         let mut options = ConnectOptions::new().name("tailwatch").ping_interval(Duration::from_secs(5));
         options = options.subscription_capacity(BUFFERED_MESSAGES).event_callback(move |event| {
             match event {
                 Event::Disconnected => lost.cancel(),
-                Event::SlowConsumer(_) => {
-                    metrics::counter!("tailwatch_source_messages_dropped_total", "source" => source.clone())
-                        .increment(1)
-                }
+                Event::SlowConsumer(_) => dropped.increment(1),
                 Event::ServerError(error) => tracing::warn!(source = &*source, "the server reports: {error}"),
                 _ => {}
             }
