@@ -31,6 +31,8 @@ use crate::{
 /// How long connections get to finish at shutdown.
 const DRAIN: Duration = Duration::from_secs(20);
 
+const SIGXFSZ: i32 = 25;
+
 pub struct Daemon {
     pub config: Config,
     /// Reads the config again.
@@ -53,6 +55,8 @@ impl Daemon {
     async fn serve(self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
+        // Caught, a limit on file size is a failed write like any other, and not the end of the process.
+        let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
         let server = &self.config.server;
         let is_sharded = self.config.is_sharded();
         let state_dir =

@@ -1,3 +1,19 @@
 //! Tests of the product from outside, in one binary so that they link once.
 
+mod access;
+mod config;
+mod daemon;
+mod durability;
+mod feeds;
+mod files;
+mod fuzz;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod monitoring;
+mod operation;
+mod page;
+mod replay;
+mod retrospective;
+mod study;
 mod support;
+mod websocket;

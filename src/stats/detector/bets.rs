@@ -83,10 +83,12 @@ pub fn returns(payoffs: Payoffs) -> Lanes {
 
 /// The factors that bring each bet's mean return over the reference to 1.
 ///
-/// A bet on a rise pays for some tail even if the reference shows none, or its wealth would never drain.
-pub fn fair_odds(mean_payoffs: Payoffs) -> Lanes {
+/// A bet on a rise pays for some tail even if the reference is too short or too flat to show any, or its wealth
+/// would never drain.
+pub fn fair_odds(mean_payoffs: Payoffs, reference: usize) -> Lanes {
     const LEAST: Payoffs = [0.02, 0.01, 0.005, 0.002];
-    let floored: [f32; LAYERS] = std::array::from_fn(|layer| mean_payoffs[layer].max(LEAST[layer]));
+    let floored: [f32; LAYERS] =
+        std::array::from_fn(|layer| mean_payoffs[layer].max(LEAST[layer]).max(2.0 / reference as f32));
     let (rising, falling) = (returns(floored), returns(mean_payoffs));
     std::array::from_fn(|lane| if lane < RISES { rising[lane] } else { falling[lane] }.recip())
 }

@@ -288,10 +288,10 @@ impl Detector {
 
         self.baseline = Baseline::fit(&losses, level);
         self.layers = self.baseline.layers();
-        self.odds = bets::fair_odds(self.baseline.mean_payoffs);
+        self.odds = bets::fair_odds(self.baseline.mean_payoffs, losses.len());
         // A stretched reference is only as sure as its scale, which rests on the losses since the change.
         let (worth, pace) = match since_change {
-            Some((Direction::Up, known)) => (losses.len().min(2 * known + 50), known),
+            Some((Direction::Up, known)) => (losses.len().min(2 * known + 100), known),
             Some((Direction::Down, known)) => {
                 self.odds[RISES..].fill(0.0);
                 (losses.len(), known)

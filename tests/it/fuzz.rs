@@ -1,0 +1,195 @@
+//! Seeded mutations of sound input, which must never crash a parser or give a figure that is not finite.
+//!
+//! `TAILWATCH_FUZZ_ROUNDS=200000 cargo test fuzz` runs them for longer.
+
+use std::{fs, path::Path, sync::Arc};
+
+use indicatif::ProgressBar;
+use rand::{RngExt, seq::IndexedRandom};
+use tailwatch::{
+    config::{Config, Purpose},
+    engine::{Engine, Overrides, Rules},
+    files::{self, FileOptions},
+    publish::{chart, event_line, html, view::SeriesView},
+    record::{Batch, Decoder, Format, Mapping},
+    sim::{Generator, generator},
+    stats::Level,
+    store::{self, Folder},
+};
+
+use crate::support::*;
+
+const TOKENS: [&str; 26] = [
+    ",",
+    ";",
+    "\t",
+    "\"",
+    "\n",
+    "\r",
+    " ",
+    "-",
+    ".",
+    "e30",
+    "e-320",
+    "0",
+    "99999999999999999999",
+    "NaN",
+    "null",
+    "{",
+    "[",
+    "\\",
+    "%",
+    "\u{feff}",
+    "é",
+    "2261-12-31",
+    "1678-01-01",
+    "time,price\n",
+    "/",
+    ":",
+];
+
+fn mutations(seeds: &[Vec<u8>], mut visit: impl FnMut(&[u8], &mut Generator)) {
+    let rounds = std::env::var("TAILWATCH_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    for round in 0..rounds {
+        let mut random = generator(round);
+        let mut bytes = seeds.choose(&mut random).unwrap().clone();
+        for _ in 0..random.random_range(1..12) {
+            let reach = *[60, usize::MAX].choose(&mut random).unwrap();
+            let start = random.random_range(0..=bytes.len().min(reach));
+            let end = (start + *[0, 0, 1, 1, 4, 30, 2000].choose(&mut random).unwrap()).min(bytes.len());
+            let inserted = match random.random_range(0..4) {
+                0 => vec![random.random()],
+                1 => bytes[start..end].repeat(2),
+                _ => TOKENS.choose(&mut random).unwrap().as_bytes().to_vec(),
+            };
+            bytes.splice(start..end, inserted);
+        }
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| visit(&bytes, &mut random)));
+        assert!(outcome.is_ok(), "round {round}: {:?}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+fn tables() -> Vec<Vec<u8>> {
+    let table = |header: &str, row: fn(usize, usize) -> String| {
+        (1..29).fold(header.to_owned(), |text, day| text + &row(day, day * day % 11) + "\n").into_bytes()
+    };
+    vec![
+        table("", |day, value| {
+            format!("{{\"series\":\"A\",\"time\":\"2020-01-{day:02}T10:00:00Z\",\"price\":1{value}.5}}")
+        }),
+        table("time,series,return\n", |day, value| format!("{},\"A\",-0.{value}", 1_600_000_000 + 60 * day)),
+        table("time,series,cumulative_pnl\n", |day, value| format!("{},A,{value}e28", 1_600_000_000 + 9000 * day)),
+        table("Title\n\nDate;A;B\n", |day, value| format!("{day:02}.01.2020;1.20{value},5;{value}1")),
+        table("Price,Close,Open\nTicker,S,S\nDate,,\n", |day, value| format!("Jan {day} 2020,$1{value},1")),
+        table("<DATE>\t<TIME>\t<CLOSE>\n", |day, value| format!("2020.01.01\t01:{day:02} PM\t1.1{value}")),
+    ]
+}
+
+fn run_engine(batches: &[Batch]) {
+    let short = Overrides {
+        window: Some(10),
+        levels: Some(vec![Level::new(0.9).unwrap()]),
+        es_limit: Some(1.0),
+        ..Default::default()
+    };
+    let books = [("book".to_owned(), [("A".to_owned(), 2.0), ("B".to_owned(), -1.0)].into())].into();
+    let (mut engine, mut events) =
+        (Engine::new(Rules { overrides: vec![short], books, ..Rules::default() }), Vec::new());
+    batches.iter().for_each(|batch| engine.ingest(batch, &mut events));
+    engine.finish(&mut events);
+    for event in &events {
+        assert_eq!(&serde_json::from_str::<tailwatch::engine::Event>(&event_line(event)).unwrap(), event);
+    }
+    for series in engine.roster().all() {
+        let (view, track) = (SeriesView::of(series, None), series.track());
+        for level in &view.levels {
+            assert!(
+                [level.var_lower, level.var, level.es, level.es_upper, f64::MAX].is_sorted()
+                    && level.cusum_ratio.is_finite(),
+                "{level:?}"
+            );
+        }
+        let (points, valuation) = (
+            chart::recent(track, &track.monitors()[0]),
+            engine.books()[0].exposure(engine.roster()).map(|it| it.valuation()),
+        );
+        html::detail(&html::Detail {
+            view: &view,
+            points: &points,
+            events: events.iter().collect(),
+            valuation,
+            findings: vec![],
+            regimes: vec![],
+        });
+    }
+}
+
+#[test]
+fn live_records_decode_alike_however_they_are_cut() {
+    mutations(&tables(), |bytes, random| {
+        let [whole, cut] = [bytes.len().max(1), random.random_range(1..40)].map(|size| {
+            let (mut decoder, mut batch) = (Decoder::new(Format::Auto).named("A"), Batch::default());
+            bytes.chunks(size).for_each(|chunk| decoder.feed(chunk, &mut batch));
+            decoder.finish(&mut batch);
+            batch
+        });
+        assert_eq!(whole, cut);
+        run_engine(&[whole]);
+    });
+}
+
+#[test]
+fn files_are_read_or_refused() {
+    let scratch = Scratch::new();
+    mutations(&tables(), |bytes, random| {
+        let options =
+            FileOptions { table: std::num::NonZero::new(random.random_range(0..9) / 4), ..FileOptions::default() };
+        let mut batches = Vec::new();
+        if files::read(&[scratch.write("A.csv", bytes).into()], &options, &mut batches, &ProgressBar::hidden()).is_ok()
+        {
+            run_engine(&batches);
+        }
+    });
+}
+
+#[test]
+fn vendor_messages_and_configs_are_read_or_refused() {
+    let mapping: Mapping = toml::from_str("series = 'e[].t[].s'\nvalue = 'e[].t[].p.0'\ntime = 'at'").unwrap();
+    mutations(&[br#"{"at":1600000000,"e":[{"t":[{"s":"A","p":["1.5"]},{"s":"B","p":[2]}]}]}"#.to_vec()], |bytes, _| {
+        let mut batch = Batch::default();
+        mapping.decode(bytes, 1, &mut batch);
+        run_engine(&[batch]);
+    });
+    let configs = ["config/desk.toml", "config/tailwatch.toml", "config/feeds/kraken.toml"]
+        .map(|file| own_text(file).into_bytes());
+    mutations(&configs, |bytes, _| {
+        if let Ok(config) = Config::parse(&String::from_utf8_lossy(bytes), Path::new("a.toml"), Purpose::Analysis) {
+            Engine::new(config.rules());
+        }
+    });
+}
+
+#[test]
+fn damaged_state_is_recovered_or_refused_and_never_empty() {
+    let entries = own_file("tests/fixtures/state-1/state").read_dir().unwrap().map(Result::unwrap);
+    let files: Vec<_> =
+        entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect();
+    let scratch = Scratch::new();
+    for (name, sound) in &files {
+        mutations(std::slice::from_ref(sound), |bytes, random| {
+            if random.random_ratio(29, 30) {
+                return;
+            }
+            _ = fs::remove_dir_all(scratch.path("state"));
+            fs::create_dir(scratch.path("state")).unwrap();
+            files.iter().for_each(|(other, sound)| {
+                _ = scratch.write(&format!("state/{other}"), if other == name { bytes } else { sound })
+            });
+            if let Ok(recovered) =
+                Folder::open(&scratch.folder().join("state")).and_then(|folder| store::recover(&Arc::new(folder), 1))
+            {
+                assert!(recovered.ledger.engine.roster().all().len() >= 4);
+            }
+        });
+    }
+}

@@ -1,0 +1,134 @@
+//! The shipped vendor configs, against a local server that plays the vendors' messages over TLS.
+
+use std::net::{TcpListener, TcpStream};
+
+use rustls::{ServerConnection, StreamOwned};
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use crate::support::*;
+
+type Socket = tungstenite::WebSocket<StreamOwned<ServerConnection, TcpStream>>;
+
+struct Vendor {
+    listener: TcpListener,
+    tls: tailwatch::config::Tls,
+    daemon: Daemon,
+    _home: Scratch,
+}
+
+impl Vendor {
+    fn new(name: &str) -> Self {
+        let (listener, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), Scratch::new());
+        let Certificate { certificate, key } = Certificate::new(&home);
+        let local = |line: &str| match line {
+            _ if line.starts_with("url = ") => format!(
+                "url = 'wss://localhost:{}/?key=${{ALPACA_KEY}}'\nsilence_timeout = '3s'\n",
+                listener.local_addr().unwrap().port()
+            ),
+            _ if line.starts_with("silence_timeout") => String::new(),
+            _ => format!("{line}\n"),
+        };
+        let config: String = own_text(&format!("config/feeds/{name}.toml")).lines().map(local).collect();
+        assert_eq!(config.matches("wss://").count(), config.matches("wss://localhost:").count());
+        let environment =
+            [("SSL_CERT_FILE", &*certificate), ("ALPACA_KEY", "key-123"), ("ALPACA_SECRET", "secret-456")];
+        let daemon = Daemon::spawn(Daemon::command(&home, &config).envs(environment));
+        Self {
+            listener,
+            tls: tailwatch::config::Tls { certificate: certificate.into(), key: key.into() },
+            daemon,
+            _home: home,
+        }
+    }
+
+    fn accept(&self) -> Socket {
+        let session = ServerConnection::new(self.tls.load().unwrap()).unwrap();
+        tungstenite::accept(StreamOwned::new(session, self.listener.accept().unwrap().0)).unwrap()
+    }
+
+    fn series(&self) -> Vec<String> {
+        let views = self.daemon.json("/api/v1/series");
+        views
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|view| format!("{} {}", view["series"].as_str().unwrap(), view["last_time"].as_str().unwrap()))
+            .collect()
+    }
+}
+
+fn say(socket: &mut Socket, text: &str) {
+    socket.send(Message::text(text)).unwrap();
+}
+
+fn hear(socket: &mut Socket) -> String {
+    socket.read().unwrap().into_text().unwrap().to_string()
+}
+
+/// The messages that a capture received, or the one message that a file is.
+fn messages(file: &str) -> Option<Vec<String>> {
+    let text = std::fs::read_to_string(shared_data(&format!("feeds/{file}"))?).unwrap();
+    let received = |line: &str| {
+        line.split_once(": ").filter(|(time, _)| time.parse::<f64>().is_ok()).map(|(_, message)| message.to_owned())
+    };
+    Some(if file.ends_with(".json") { vec![text] } else { text.lines().filter_map(received).collect() })
+}
+
+#[test]
+fn each_vendors_trades_are_picked_out_from_its_other_messages() {
+    let cases = [
+        ("binance", "binance.capture", 0, 2, "NKNUSDT 2021-10-12T00:28:43.963Z"),
+        ("coinbase", "coinbase.capture", 1, 97, "SKL-BTC 2021-04-17T16:4"),
+        ("coinbase-advanced", "coinbase_ws_market_trades.json", 2, 2, "BTC-USD 2026-04-07T14:30:02.8Z"),
+        ("kraken", "kraken_ws_trade_update.json", 1, 2, "BTC/USD 2023-10-06T17:35:56.123456Z"),
+    ];
+    for (name, file, openings, trades, latest) in cases {
+        let Some(messages) = messages(file) else { return };
+        let vendor = Vendor::new(name);
+        let mut socket = vendor.accept();
+        (0..openings).for_each(|_| assert_holds(&hear(&mut socket), &["subscribe"]));
+        messages.iter().for_each(|message| say(&mut socket, message));
+        vendor.daemon.await_metric("records_total", trades);
+        assert_holds(&vendor.series().join("\n"), &[latest]);
+        assert!(
+            !vendor.daemon.log().contains("skipped")
+                && vendor.daemon.metric(&format!("source_lag_seconds{{source=\"{name}\"}}")) > Some(0.0)
+        );
+    }
+}
+
+#[test]
+fn a_login_is_repeated_after_a_refusal_a_drop_and_a_stall_and_never_logged() {
+    let vendor = Vendor::new("alpaca");
+    let greet = || {
+        let mut socket = vendor.accept();
+        say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
+        assert_holds(&hear(&mut socket), &["auth", "key-123", "secret-456"]);
+        socket
+    };
+    let mut refused = greet();
+    say(&mut refused, r#"[{"T":"error","code":402,"msg":"auth failed for secret-456"}]"#);
+    vendor.daemon.await_log("auth failed for [secret]");
+
+    let mut stalled = Vec::new();
+    for (round, stalls) in [(1, false), (2, true), (3, true)] {
+        let mut socket = greet();
+        say(&mut socket, r#"[{"T":"success","msg":"authenticated"}]"#);
+        assert_holds(&hear(&mut socket), &["subscribe"]);
+        socket.send(Message::Ping("still there?".into())).unwrap();
+        assert_eq!(socket.read().unwrap(), Message::Pong("still there?".into()));
+        let time = format!("2023-12-04T17:3{round}:36.428955792Z");
+        say(
+            &mut socket,
+            &format!(
+                r#"[{{"T":"q","S":"AAPL","p":1,"t":"{time}"}},{{"T":"t","S":"AAPL","p":188.57,"s":100,"t":"{time}"}}]"#
+            ),
+        );
+        vendor.daemon.await_metric("records_total", round);
+        assert_eq!(vendor.series(), [format!("AAPL {time}")]);
+        stalled.extend(stalls.then_some(socket));
+    }
+    assert!(vendor.daemon.metric("source_reconnects_total{source=\"alpaca\"}") >= Some(3.0));
+    let log = vendor.daemon.log();
+    assert!(log.contains("gone silent") && !log.contains("key-123") && !log.contains("secret-456"), "{log}");
+}
