@@ -258,7 +258,7 @@ fn silence_and_a_frozen_value_make_a_series_stale_until_it_moves() {
 fn a_closed_market_is_not_stale() {
     let hours = toml::from_str("zone = 'UTC'\nopen = '09:00'\nclose = '17:00'").unwrap();
     let mut run = Run::new(rules(Overrides { hours: Some(hours), window: Some(50), ..Default::default() }));
-    let minute = |index: i64| day(3) + Span::MINUTE.times(index);
+    let minute = |index: i64| day(0) + Span::MINUTE.times(index);
     (900..1020)
         .zip(Model::t4().start(1))
         .for_each(|(index, loss)| run.live(batch([record("A", minute(index), loss)]), minute(index)));

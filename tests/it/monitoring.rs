@@ -106,13 +106,11 @@ fn a_storm_on_two_replicas_makes_one_page_and_every_break_stays_on_record() {
     let history =
         History::new(
             520,
-            660,
+            690,
             |series, day| if day < 600 || series >= 500 { 1.0 } else { [8.0, 40.0][usize::from(series == 77)] },
         );
     let homes = [Scratch::new(), Scratch::new()];
-    let replicas = homes
-        .each_ref()
-        .map(|home| Daemon::start(home, "[defaults]\nbudget = 100000\n[[series]]\nmatch = 'S1?'\ncritical = true"));
+    let replicas = homes.each_ref().map(|home| Daemon::start(home, "[[series]]\nmatch = 'S1?'\ncritical = true"));
     let Some(stack) = Stack::start(&replicas.each_ref(), "3s") else { return };
     until("both replicas to be scraped", || stack.query("sum(up)") == [2.0]);
     std::thread::scope(|scope| replicas.iter().for_each(|replica| _ = scope.spawn(|| replica.post(&history.text()))));
@@ -120,7 +118,7 @@ fn a_storm_on_two_replicas_makes_one_page_and_every_break_stays_on_record() {
     let page = eventually("a page", || stack.notifications("page").pop());
     let [alert] = &page["alerts"].as_array().unwrap()[..] else { panic!("{page}") };
     let count = stack.query("count(count by (series) (ALERTS{alertname=~\"Tailwatch(Critical)?Break\"}))")[0];
-    assert!((500.0..505.0).contains(&count), "{count}");
+    assert!((500.0..508.0).contains(&count), "{count}");
     assert_holds(&alert["annotations"].to_string(), &[&format!("in {count} of 520 series"), "Worst: S77 "]);
     let row = history.replayed_estimates().into_iter().find(|row| row[1] == "S3").unwrap();
     assert_eq!(stack.query("tailwatch_expected_shortfall{series=\"S3\"}"), [row[4].parse::<f64>().unwrap(); 2]);

@@ -171,6 +171,7 @@ pub fn analyse(
     let sample = Sample { losses: tested.iter().map(|loss| loss / largest).collect(), target };
 
     let (single, change) = sample.run(Test::Single, 0..len, options.significance, progress);
+    let change = dating::sharpen(&sample.losses, change);
     let (multiple, first) = sample.run(Test::Multiple, 0..len, options.significance, &mut |done| progress(0.7 * done));
     let changes = if multiple.reject { dating::changes(&sample, first, options.significance) } else { Vec::new() };
     progress(1.0);

@@ -12,8 +12,9 @@ const RUN_LEN: usize = 500_000;
 /// For each budget, a passing is counted once in this many of the shortest blocks.
 const BLOCKS: [usize; 5] = [1, 10, 25, 25, 25];
 const SHORTEST_BLOCK: usize = 20;
-/// The share of each budget that is aimed at. The largest rest on few passings, so they keep more in hand.
-const AIMS: [f64; 5] = [1.0, 1.0, 1.0, 0.8, 0.6];
+/// The share of each budget that is aimed at, for rises and for falls. The largest budgets rest on few passings, so
+/// they keep more in hand. So do falls, because a false rise is often followed by one.
+const AIMS: [[f64; 5]; 2] = [[0.9, 0.9, 0.9, 0.8, 0.6], [0.4; 5]];
 
 /// For rises and then falls, at each budget.
 pub fn thresholds(model: Model, reference: usize, effort: Effort) -> [[f64; 5]; 2] {
@@ -36,7 +37,7 @@ pub fn thresholds(model: Model, reference: usize, effort: Effort) -> [[f64; 5]; 
                 .chunks(BLOCKS[column])
                 .map(|block| block.iter().map(|peak| f64::from(peak[side])).fold(0.0, f64::max));
             let per_block = (BLOCKS[column] * SHORTEST_BLOCK) as f64 / 10f64.powf(BUDGET_POWERS[column]);
-            exceeded_by(&mut blocks.collect::<Vec<_>>(), AIMS[column] * per_block)
+            exceeded_by(&mut blocks.collect::<Vec<_>>(), AIMS[side][column] * per_block)
         })
     })
 }

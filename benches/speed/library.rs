@@ -1,0 +1,106 @@
+//! The statistics and the engine, in process.
+
+use std::hint::black_box;
+
+use tailwatch::{
+    engine::{Engine, Rules},
+    record::{Batch, Kind, Record},
+    sim::Model,
+    stats::{
+        Level,
+        retro::{Functional, Target, single},
+        ring::Ring,
+        window::RollingRisk,
+    },
+    time::{Span, Time},
+};
+
+use crate::{best_time, report};
+
+fn draw(model: Model, len: usize) -> Vec<f64> {
+    model.start(rand::random()).take(len).collect()
+}
+
+/// Nanoseconds to update and read VaR and ES. The inputs are saved for the peers, if they ask.
+pub fn window() {
+    const LEN: usize = 2_000_000;
+    let mut sorted = draw(Model::t4(), LEN);
+    sorted.sort_by(f64::total_cmp);
+    let tied = draw(Model::t4(), LEN).into_iter().map(f64::round).collect();
+    let falling = sorted.iter().rev().copied().collect();
+    for (name, losses) in [
+        ("t4", draw(Model::t4(), LEN)),
+        ("garch", draw(Model::garch(), LEN)),
+        ("tied", tied),
+        ("rising", sorted),
+        ("falling", falling),
+    ] {
+        if let Some(folder) = std::env::var_os("BENCH_INPUTS") {
+            let bytes: Vec<u8> = losses.iter().flat_map(|loss| loss.to_le_bytes()).collect();
+            std::fs::write(std::path::Path::new(&folder).join(name), bytes).unwrap();
+        }
+        for window in [250, 1000, 10_000, 100_000] {
+            let seconds = best_time(|| {
+                let mut ring = Ring::new(window);
+                let mut rolling = RollingRisk::new(Level::DEFAULT, window, &ring);
+                for &loss in &losses {
+                    ring.push(loss);
+                    rolling.update(loss, &ring);
+                    black_box(rolling.risk());
+                }
+            });
+            report(format_args!("window/{name}/{window}"), seconds / LEN as f64 * 1e9);
+        }
+    }
+}
+
+/// Nanoseconds for a record, from its name to its events, once every window is full.
+pub fn engine() {
+    const BATCH: usize = 4096;
+    for (count, timed_rounds) in [(1, 4_000_000), (10_000, 1000), (100_000, 300)] {
+        let names: Vec<String> = (0..count).map(|index| format!("SERIES-{index}")).collect();
+        let (mut engine, mut noise, mut next) =
+            (Engine::new(Rules::default()), draw(Model::t4(), 4_000_037).into_iter().cycle(), 0);
+        let mut batch = |len: usize| {
+            let mut batch = Batch::default();
+            for index in next..next + len {
+                // Whole days would run out of years on one series.
+                let time = Time(-Span::DAY.0 * 100_000)
+                    + Span::HOUR.times(if count == 1 { 1 } else { 24 }).times((index / count) as i64);
+                batch.push(Record {
+                    series: &names[index % count],
+                    time: Some(time),
+                    kind: Kind::Return,
+                    value: noise.next().unwrap(),
+                    line: 0,
+                });
+            }
+            next += len;
+            batch
+        };
+        (0..1300 * count / BATCH + 1).for_each(|_| engine.ingest(&batch(BATCH), &mut Vec::new()));
+        let batches: Vec<Batch> = (0..timed_rounds * count / BATCH).map(|_| batch(BATCH)).collect();
+        let began = std::time::Instant::now();
+        batches.iter().for_each(|batch| engine.ingest(batch, &mut Vec::new()));
+        report(format_args!("engine/{count}"), began.elapsed().as_secs_f64() / (batches.len() * BATCH) as f64 * 1e9);
+        assert!(engine.tally().rejected.is_empty());
+    }
+}
+
+/// Nanoseconds per loss for G, and for sorting the same losses.
+pub fn single_change() {
+    let all = draw(Model::t4(), 1_000_000);
+    for len in [1000, 10_000, 100_000, 1_000_000] {
+        let target = Target { functional: Functional::Es, level: Level::DEFAULT };
+        report(
+            format_args!("single/{len}"),
+            1e3 * best_time(|| all.chunks(len).for_each(|part| _ = black_box(single::peak(part, target, 1)))),
+        );
+        let sort = |part: &[f64]| {
+            let mut part = part.to_vec();
+            part.sort_unstable_by(f64::total_cmp);
+            black_box(part);
+        };
+        report(format_args!("sort/{len}"), 1e3 * best_time(|| all.chunks(len).for_each(sort)));
+    }
+}
