@@ -5,5 +5,4 @@ cd "$(dirname "$0")/.."
 python3 -m venv target/peers
 target/peers/bin/pip install --quiet numpy scipy polars river
 cargo bench --no-run
-cargo build --release
 exec target/peers/bin/python benches/compare.py "$@"

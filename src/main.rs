@@ -3,6 +3,10 @@ use std::{io, process::ExitCode};
 use clap::Parser;
 use tailwatch::commands::Cli;
 
+/// Its large pages spare the engine most of the address translation that many interleaved series would cost.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,

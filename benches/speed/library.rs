@@ -56,8 +56,8 @@ pub fn window() {
 
 /// Nanoseconds for a record, from its name to its events, once every window is full.
 pub fn engine() {
-    const BATCH: usize = 4096;
-    for (count, timed_rounds) in [(1, 4_000_000), (10_000, 1000), (100_000, 300)] {
+    const BATCH: usize = 20_000;
+    for (count, timed_rounds) in [(1, 400_000), (10_000, 1000), (100_000, 300)] {
         let names: Vec<String> = (0..count).map(|index| format!("SERIES-{index}")).collect();
         let (mut engine, mut noise, mut next) =
             (Engine::new(Rules::default()), draw(Model::t4(), 4_000_037).into_iter().cycle(), 0);
@@ -65,8 +65,8 @@ pub fn engine() {
             let mut batch = Batch::default();
             for index in next..next + len {
                 // Whole days would run out of years on one series.
-                let time = Time(-Span::DAY.0 * 100_000)
-                    + Span::HOUR.times(if count == 1 { 1 } else { 24 }).times((index / count) as i64);
+                let time = Time(-Span::DAY.0 * 50_000)
+                    + Span::HOUR.times(if count == 1 { 6 } else { 24 }).times((index / count) as i64);
                 batch.push(Record {
                     series: &names[index % count],
                     time: Some(time),

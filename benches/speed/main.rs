@@ -9,6 +9,10 @@ mod scaling;
 
 use std::time::Instant;
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The seconds that the best of three runs takes.
 fn best_time<T>(mut work: impl FnMut() -> T) -> f64 {
     let mut once = || {

@@ -67,6 +67,11 @@ pub struct HistoryArgs {
 pub trait Watcher: Sized {
     fn observed(&mut self, track: &Track);
 
+    /// Whether it needs [`Self::observed`].
+    fn watches_losses(&self) -> bool {
+        true
+    }
+
     /// Sees the events so far after each batch, and may take them.
     fn after_batch(&mut self, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
@@ -99,6 +104,10 @@ impl<W: Watcher> Observer for Seen<'_, W> {
             let (path, rejection) = files::locate(&self.args.files, rejection);
             format!("{}: {rejection}", path.display())
         });
+    }
+
+    fn watches_losses(&self) -> bool {
+        self.watcher.watches_losses() || self.args.report.is_some()
     }
 
     #[inline]

@@ -19,7 +19,7 @@ impl History {
         history
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, TimedLoss { time, loss }: TimedLoss) {
         self.losses.push(loss);
         self.timeline.push(time, self.losses.capacity());

@@ -55,6 +55,11 @@ pub trait Observer {
         self.rejected(rejection);
     }
 
+    /// Whether it needs [`Self::observed`]. If not, a replay may work on several series at once.
+    fn watches_losses(&self) -> bool {
+        true
+    }
+
     /// A series has taken a loss.
     #[inline]
     fn observed(&mut self, _track: &Track) {}
@@ -63,6 +68,10 @@ pub trait Observer {
 impl Observer for Vec<Event> {
     fn event(&mut self, event: Event) {
         self.push(event);
+    }
+
+    fn watches_losses(&self) -> bool {
+        false
     }
 }
 

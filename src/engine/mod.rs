@@ -4,6 +4,7 @@
 //! code, and equal input gives equal events however it is cut into batches.
 
 mod alarm;
+mod batches;
 mod book;
 mod books;
 mod commands;
@@ -38,10 +39,7 @@ pub use settings::{Overrides, Settings};
 pub use stored::Frame;
 pub use track::{Arrival, Track};
 
-use crate::{
-    record::{Batch, Reason, Record, Rejection},
-    time::Time,
-};
+use crate::{record::Batch, time::Time};
 
 #[derive(Debug)]
 pub struct Engine {
@@ -103,57 +101,6 @@ impl Engine {
 
     pub fn tally(&self) -> &Tally {
         &self.tally
-    }
-
-    fn take(&mut self, batch: &Batch, arrival: Arrival, settle: bool, observer: &mut impl Observer) {
-        for rejection in batch.rejections() {
-            self.reject(rejection.clone(), arrival, observer);
-        }
-        batch.unlisted().iter().for_each(|(&reason, &records)| self.tally.count(reason, records, arrival));
-        // Looking all names up first lets their cache misses overlap.
-        let positions: Vec<Option<u32>> =
-            batch.records().map(|record| self.roster.position(record.series).map(|position| position as u32)).collect();
-        let mut settings = std::sync::Arc::default();
-        for (record, known) in batch.records().zip(&positions) {
-            let position = known.map(|position| position as usize);
-            let Some(position) = position.or_else(|| self.admit(record, arrival, observer)) else { continue };
-            let own = self.roster.all()[position].track().settings();
-            if !std::sync::Arc::ptr_eq(own, &settings) {
-                settings = own.clone();
-            }
-            self.with_series(position, arrival, observer, |series, outlet| series.push(record, &settings, outlet));
-            // A series is not founded on a record that it refused.
-            if known.is_none() && self.roster.all()[position].last_time().is_none() {
-                self.roster.remove_newest();
-            }
-        }
-        if let Some(now) = arrival.clock.filter(|_| settle) {
-            for (record, position) in batch.records().zip(positions) {
-                let position =
-                    position.map(|position| position as usize).or_else(|| self.roster.position(record.series));
-                position.into_iter().for_each(|position| self.close_due_bars(position, now, observer));
-            }
-        }
-        self.books.refresh(None, &mut self.roster, arrival, observer);
-    }
-
-    /// Finds or creates the series of a record whose name was unknown when its batch began.
-    #[cold]
-    fn admit(&mut self, record: Record<'_>, arrival: Arrival, observer: &mut impl Observer) -> Option<usize> {
-        let (position, most) = (self.roster.position(record.series), self.rules().max_series);
-        if position.is_some() {
-            return position;
-        }
-        if self.roster.all().len() >= most + self.books.all().len() {
-            let detail = format!("there are {most} series already: raise max_series, or remove some");
-            self.reject(Rejection::new(record.line, Reason::SeriesLimit, detail).of(record.series), arrival, observer);
-            return None;
-        }
-        Some(self.roster.insert(Series::new(record.series, record.kind, self.resolver.settings(record.series)).into()))
-    }
-
-    fn reject(&mut self, rejection: Rejection, arrival: Arrival, observer: &mut impl Observer) {
-        Outlet { arrival, observer, tally: &mut self.tally, losses: None }.reject(rejection);
     }
 
     #[inline(always)]

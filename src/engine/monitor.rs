@@ -30,8 +30,8 @@ pub struct Monitor {
     trail: Ring<u8>,
     #[serde(skip)]
     rolling: RollingRisk,
-    detector: Detector,
     pub backtest: Backtest,
+    detector: Detector,
     /// The latest alarm, open or not.
     pub(super) alarm: Option<Box<Alarm>>,
     /// The regime before the latest change, the way it changed, and the count of losses then.
@@ -66,6 +66,12 @@ impl Monitor {
             breaks: [0; 2],
             bands: BandCache::default(),
         }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.trail.prefetch();
+        self.detector.prefetch();
     }
 
     /// Takes a loss that `losses` has just taken. The detector sees it `adjusted` for the time of day.

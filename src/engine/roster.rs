@@ -11,6 +11,15 @@ use super::Series;
 
 pub type SharedSeries = Arc<Series>;
 
+/// Copies the series first, if a reader holds it.
+#[inline(always)]
+pub fn edit(series: &mut SharedSeries) -> &mut Series {
+    if !series.is_unique() {
+        Arc::make_mut(series);
+    }
+    Arc::get_mut(series).expect("nobody else holds it")
+}
+
 #[derive(Debug, Default)]
 pub struct Roster {
     all: Vec<SharedSeries>,
@@ -37,9 +46,13 @@ impl Roster {
         self.removals
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn edit(&mut self, position: usize) -> &mut Series {
-        Arc::make_mut(&mut self.all[position])
+        edit(&mut self.all[position])
+    }
+
+    pub(super) fn all_mut(&mut self) -> &mut [SharedSeries] {
+        &mut self.all
     }
 
     pub(super) fn insert(&mut self, series: SharedSeries) -> usize {

@@ -8,6 +8,7 @@ use super::{Arrival, Detail, Observer, Settings, StaleCause, State, Tally, Track
 use crate::{
     record::{Kind, Reason, Record, Rejection},
     returns::{Loss, Sampler, Step},
+    stats::ring::prefetch,
     time::Time,
 };
 
@@ -41,6 +42,14 @@ impl<O: Observer> Outlet<'_, O> {
                     losses.push(loss);
                 }
             }
+            rare => self.take_rare(rare, track),
+        }
+    }
+
+    #[cold]
+    fn take_rare(&mut self, step: Step, track: &mut Track) {
+        match step {
+            Step::Accepted | Step::Loss(_) => self.take(step, track),
             Step::Gap(gap) => track.observe_gap(gap, self.arrival, self.observer),
             Step::Jump(jump) => track.observe_jump(jump, self.arrival, self.observer),
             Step::Discarded(rejection) => {
@@ -72,9 +81,17 @@ impl Series {
         self.is_book
     }
 
-    /// `settings` are its own, which the caller holds so that the track stays free to change.
-    #[inline]
-    pub(super) fn push(&mut self, record: Record<'_>, settings: &Settings, outlet: &mut Outlet<'_, impl Observer>) {
+    /// `settings` are lent by the caller, and become this series' own, so that the track stays free to change.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        record: Record<'_>,
+        settings: &mut Arc<Settings>,
+        outlet: &mut Outlet<'_, impl Observer>,
+    ) {
+        if !Arc::ptr_eq(self.track.settings(), settings) {
+            settings.clone_from(self.track.settings());
+        }
         let (newest, arrival) = (self.sampler.newest(), outlet.arrival);
         if arrival.warm_start
             && self.liveness.heard != arrival.clock.unwrap_or_default()
@@ -87,7 +104,13 @@ impl Series {
             return outlet.reject(rejection.of(record.series));
         }
         let clock = arrival.clock.filter(|_| !arrival.warm_start);
-        match self.sampler.push(record, clock, &settings.sampling, &mut |step| outlet.take(step, &mut self.track)) {
+        match self.sampler.push(
+            record,
+            clock,
+            &settings.sampling,
+            #[inline(always)]
+            |step| outlet.take(step, &mut self.track),
+        ) {
             Ok(()) => {
                 if let Some(now) = arrival.clock
                     && self.liveness.hear(now, newest.is_some_and(|newest| newest.1 != record.value))
@@ -100,6 +123,14 @@ impl Series {
             }
             Err(rejection) => outlet.reject(rejection.of(record.series)),
         }
+    }
+
+    /// Asks for the part of it that every record touches, which its fields are ordered to keep small.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        const BUSY_BYTES: usize = 768;
+        (0..BUSY_BYTES).step_by(64).for_each(|offset| prefetch(std::ptr::from_ref(self).wrapping_byte_add(offset)));
+        self.track.prefetch_monitor_count();
     }
 
     pub(super) fn has_bar_due(&self, now: Time) -> bool {

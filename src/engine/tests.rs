@@ -2,7 +2,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::{
-    record::Kind,
+    record::{Kind, Reason, Record},
     returns::Bar,
     sim::{Model, generator},
     stats::{Level, Risk, detector::Direction},

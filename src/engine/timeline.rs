@@ -51,6 +51,7 @@ impl Timeline {
         times
     }
 
+    #[inline(never)]
     fn close_run(&mut self, keep: u64) {
         if self.repeats == 0 {
             return;

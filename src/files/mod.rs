@@ -101,7 +101,7 @@ fn pass(
     });
     let sources = sources.collect();
     let complete = std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel(16);
+        let (sender, receiver) = mpsc::sync_channel(4);
         let decoding =
             scope.spawn(move || order(sources, &mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
         receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;

@@ -21,7 +21,7 @@ use crate::record::{
     times::{Digits, TimeNotation},
 };
 
-const CHUNK_BYTES: usize = 1 << 17;
+const CHUNK_BYTES: usize = 1 << 19;
 /// The layout is judged from this much of a file, which holds a header and a row of any length allowed.
 const HEAD_BYTES: usize = 3 * MAX_LINE_BYTES;
 /// How far into a file `--table` looks.
@@ -95,12 +95,15 @@ impl FileReader {
             (&mut self.text).take(CHUNK_BYTES as u64).read_to_end(&mut self.buffer)?;
         }
         let mut batch = std::mem::take(&mut self.spare);
-        let visit = |line: Result<Line<'_>, Rejection>| self.rows.take(line, self.line_base, &mut batch);
         self.ended = self.buffer.is_empty();
         if self.ended {
-            self.lines.finish(visit)
+            self.lines.finish(|line| self.rows.take(line, self.line_base, &mut batch))
         } else {
-            self.lines.feed(&self.buffer, visit)
+            self.lines.feed(
+                &self.buffer,
+                #[inline(always)]
+                |line| self.rows.take(line, self.line_base, &mut batch),
+            )
         }
         self.buffer.clear();
         self.spare = batch.alike();
@@ -156,7 +159,7 @@ impl Rows {
         Ok((Self::Table(rows.into()), notes))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, line: Result<Line<'_>, Rejection>, line_base: u64, batch: &mut Batch) {
         let outcome = match (self, line) {
             (_, Err(rejection)) => Err(Rejection { line: line_base + rejection.line, ..rejection }),

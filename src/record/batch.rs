@@ -23,7 +23,7 @@ pub struct Batch {
 type Row = [[u8; 8]; 3];
 const NO_TIME: Time = Time::MIN;
 
-#[inline]
+#[inline(always)]
 fn time(word: [u8; 8]) -> Option<Time> {
     Some(Time(i64::from_le_bytes(word))).filter(|&time| time != NO_TIME)
 }
@@ -37,7 +37,7 @@ impl Batch {
     }
 
     /// Adds the record, or its rejection if it has a [fault](Record::fault).
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: Record<'_>) {
         if let Some(rejection) = record.fault() {
             return self.reject(rejection);

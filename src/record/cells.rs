@@ -14,7 +14,7 @@ pub(crate) struct BrokenQuote;
 
 impl Cells {
     /// A delimiter of space stands for any run of spaces.
-    #[inline]
+    #[inline(always)]
     pub fn split(&mut self, line: &str, delimiter: u8) -> Result<(), BrokenQuote> {
         let bytes = line.as_bytes();
         self.0.clear();
@@ -47,13 +47,13 @@ impl Cells {
     }
 
     /// Empty past the end of a short row. Doubled quotes stay doubled.
-    #[inline]
+    #[inline(always)]
     pub fn get<'a>(&self, line: &'a str, index: usize) -> &'a str {
         self.0.get(index).map_or("", |range| &line[range.clone()])
     }
 
     /// The cell as its writer meant it: doubled quotes inside quotes are single again.
-    #[inline]
+    #[inline(always)]
     pub fn text<'a>(&self, line: &'a str, index: usize) -> Cow<'a, str> {
         let Some(range) = self.0.get(index) else { return Cow::Borrowed("") };
         let cell = &line[range.clone()];
@@ -77,7 +77,7 @@ pub(crate) fn delimiter_of(header: &str) -> u8 {
 }
 
 /// The position of the next `byte`, or the end. Cells are too short for `memchr` to pay, so this reads by words.
-#[inline]
+#[inline(always)]
 fn find(bytes: &[u8], mut at: usize, byte: u8) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     while let Some(word) = bytes[at..].first_chunk() {
@@ -103,7 +103,7 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Without spaces, tabs and the NULs that pad fixed-width exports.
-#[inline]
+#[inline(always)]
 fn trimmed(bytes: &[u8], Range { mut start, mut end }: Range<usize>) -> Range<usize> {
     while start < end && bytes[end - 1] <= b' ' {
         end -= 1;

@@ -51,7 +51,11 @@ impl Decoder {
 
     /// Decodes every complete line, and keeps a partial last one.
     pub fn feed(&mut self, bytes: &[u8], batch: &mut Batch) {
-        self.lines.feed(bytes, |line| self.stream.take(line, batch));
+        self.lines.feed(
+            bytes,
+            #[inline(always)]
+            |line| self.stream.take(line, batch),
+        );
     }
 
     /// The end of the input: decodes a last line that has no newline.
@@ -99,14 +103,14 @@ struct Stream {
 }
 
 impl Stream {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, line: Result<Line<'_>, Rejection>, batch: &mut Batch) {
         if let Err(rejection) = line.and_then(|line| self.decode(line, batch)) {
             batch.reject(rejection);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
         let Some(table) = &mut self.table else {
             if self.format == Format::Json || self.format == Format::Auto && JsonLines::opens(line.text) {

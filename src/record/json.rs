@@ -116,7 +116,7 @@ pub(crate) fn is_too_deep(line: &[u8]) -> bool {
 }
 
 /// A string's content, or any other value as written. `None` for an escape that names no character.
-#[inline]
+#[inline(always)]
 fn text(raw: &RawValue) -> Option<Cow<'_, str>> {
     let bare = bare(raw);
     if bare.len() < raw.get().len() && bare.as_bytes().contains(&b'\\') {
@@ -126,7 +126,7 @@ fn text(raw: &RawValue) -> Option<Cow<'_, str>> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn bare(raw: &RawValue) -> &str {
     raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(raw.get())
 }

@@ -23,7 +23,7 @@ impl Lines {
         Self { terminator, partial: Vec::new(), partial_len: 0, count: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn feed(&mut self, mut bytes: &[u8], mut visit: impl FnMut(Result<Line<'_>, Rejection>)) {
         let Some(last_end) = memchr::memrchr(self.terminator, bytes) else { return self.keep(bytes) };
         let unfinished;
@@ -70,7 +70,7 @@ impl Lines {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn line(number: u64, len: usize, text: Option<&str>) -> Option<Result<Line<'_>, Rejection>> {
     match text {
         Some(text) if len <= MAX_LINE_BYTES => {

@@ -74,18 +74,23 @@ pub struct Record<'a> {
 
 impl Record<'_> {
     /// Why no series could take this record, if none could.
+    #[inline(always)]
     pub fn fault(&self) -> Option<Rejection> {
+        let is_sound = (1..=MAX_NAME_BYTES).contains(&self.series.len()) && self.value.abs() <= MAX_MAGNITUDE;
+        (!is_sound).then(|| self.rejection())
+    }
+
+    #[cold]
+    fn rejection(self) -> Rejection {
         let (reason, detail) = if self.series.is_empty() {
             (Reason::MissingField, "the series name is empty".to_owned())
         } else if self.series.len() > MAX_NAME_BYTES {
             let detail = format!("the series name is longer than {MAX_NAME_BYTES} bytes");
-            return Some(Rejection::new(self.line, Reason::TooLong, detail));
-        } else if self.value.abs() <= MAX_MAGNITUDE {
-            return None;
+            return Rejection::new(self.line, Reason::TooLong, detail);
         } else {
             let (kind, value) = (self.kind.name(), self.value);
             (Reason::BadValue, format!("the {kind} is {value:e}, not a number within ±{MAX_MAGNITUDE:e}"))
         };
-        Some(Rejection::new(self.line, reason, detail).of(self.series))
+        Rejection::new(self.line, reason, detail).of(self.series)
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A plain decimal number such as `-1.5e-3`, rounded correctly. NaN and infinity are not numbers.
-#[inline]
+#[inline(always)]
 pub fn parse_number(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok().filter(|number: &f64| number.is_finite())
 }
@@ -36,7 +36,7 @@ pub(crate) fn is_missing(cell: &str) -> bool {
 
 impl DecimalMark {
     /// Also reads `$1,234.50`, `(12.5)`, `12.5-` and `1.2%`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(self, cell: &str) -> Option<Number> {
         match self {
             Self::Point if let Some(value) = parse_number(cell) => Some(Number { value, percent: false }),

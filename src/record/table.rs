@@ -50,7 +50,7 @@ impl Table {
     }
 
     /// A row that fails as a whole is returned, since it may be a header. One bad cell of many goes to the batch.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
         let malformed = |detail: String| Rejection::new(line.number, Reason::Malformed, detail);
         if self.cells.split(line.text, self.delimiter).is_err() {
@@ -70,7 +70,7 @@ impl Table {
         (first..self.cells.len()).all(|index| self.cells.get(line.text, index).is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode_cells(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
         let time = self.time(line);
         let record = |series, column: &ValueColumn, value| Record {
@@ -101,7 +101,7 @@ impl Table {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn time(&mut self, line: Line<'_>) -> Result<Option<Time>, Rejection> {
         let Some(index) = self.layout.time else { return Ok(None) };
         let text = self.cells.get(line.text, index);
@@ -120,7 +120,7 @@ impl Table {
         Ok(self.last_time)
     }
 
-    #[inline]
+    #[inline(always)]
     fn only_value(&self, line: Line<'_>) -> Result<(&ValueColumn, f64), Rejection> {
         let mut found = None;
         for column in &self.layout.values {
@@ -133,11 +133,13 @@ impl Table {
         found.ok_or_else(|| self.absent(line, &self.layout.values[0]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, line: Line<'_>, column: &ValueColumn) -> Result<Option<f64>, Rejection> {
         let cell = self.cells.get(line.text, column.index);
         match self.decimal.parse(cell) {
-            Some(Number { value, .. }) if self.missing_numbers.contains(&value) => Ok(None),
+            Some(Number { value, .. }) if !self.missing_numbers.is_empty() && self.missing_numbers.contains(&value) => {
+                Ok(None)
+            }
             Some(Number { value, percent }) if column.percent && !percent => Ok(Some(value / 100.0 / self.divisor)),
             Some(Number { value, .. }) => Ok(Some(value / self.divisor)),
             None if number::is_missing(cell) || self.missing_words.iter().any(|word| word == cell) => Ok(None),

@@ -77,13 +77,13 @@ impl Sampler {
         self.kind
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn horizon(&self) -> Option<Span> {
         self.pace.usual().filter(|_| !self.untimed)
     }
 
     /// The time and value of the latest record.
-    #[inline]
+    #[inline(always)]
     pub fn newest(&self) -> Option<(Time, f64)> {
         self.newest.map(|tick| (tick.time, tick.value))
     }
@@ -94,14 +94,15 @@ impl Sampler {
     }
 
     /// `arrival` is the clock when the record came, which history does not have.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         record: Record<'_>,
         arrival: Option<Time>,
         sampling: &Sampling,
-        emit: &mut impl FnMut(Step),
+        mut emit: impl FnMut(Step),
     ) -> Result<(), Rejection> {
+        let emit = &mut emit;
         let tick = Tick { time: record.time.unwrap_or_else(|| self.stamp(arrival)), value: record.value };
         if tick.time > sampling.to {
             return Ok(());
@@ -137,12 +138,12 @@ impl Sampler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn needs_positive(&self, sampling: &Sampling) -> bool {
         self.kind == Kind::Price && sampling.returns != ReturnKind::Difference
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&mut self, kind: Kind, tick: Tick, sampling: &Sampling) -> Result<(), (Reason, String)> {
         if kind != self.kind {
             return Err((Reason::WrongKind, format!("a {} for a series of {}", kind.name(), self.kind.name())));
@@ -165,7 +166,7 @@ impl Sampler {
         self.check_order(tick, sampling)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_order(&self, tick: Tick, sampling: &Sampling) -> Result<(), (Reason, String)> {
         let Some(newest) = self.newest else { return Ok(()) };
         let closed = self.previous.map_or(Time::MIN, |previous| previous.slot);
@@ -221,7 +222,7 @@ impl Sampler {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, tick: Tick, announced: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         emit(Step::Accepted);
         let last = self.newest;
@@ -241,7 +242,7 @@ impl Sampler {
         self.bars.add(Point { slot, ..point }, matches!(self.kind, Kind::Return | Kind::Pnl));
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_bars(&mut self, ended_by: Time, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         while let Some(bar) = self.bars.close_by(ended_by) {
             self.finish(bar, sampling, emit);
@@ -277,7 +278,7 @@ impl Sampler {
         self.close_bars(Time::MAX, sampling, emit);
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, point: Point, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         let previous = self.previous.replace(point);
         let spacing = previous.map(|previous| point.slot - previous.slot);
@@ -325,7 +326,7 @@ impl Sampler {
             && point.value.abs() < 0.2 * previous.value.abs()
     }
 
-    #[inline]
+    #[inline(always)]
     fn spans_a_close(&self, earlier: Time, later: Time, sampling: &Sampling) -> bool {
         let Some(hours) = &sampling.hours else { return false };
         let daily = sampling.bar_length(self.kind).max(self.horizon()) >= Some(Span::DAY);

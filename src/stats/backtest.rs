@@ -64,6 +64,12 @@ struct Tally {
 #[repr(C)]
 pub struct Backtest {
     forecasts: u64,
+    /// Apart, because few losses touch it.
+    exceptions: Box<Exceptions>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct Exceptions {
     overall: Tally,
     recent: VecDeque<Exception>,
 }
@@ -77,25 +83,30 @@ impl Backtest {
         }
     }
 
+    #[inline(never)]
     fn add_exception(&mut self, severity: f64) {
         let exception = Exception { forecast: self.forecasts, severity };
-        self.overall.add(exception);
-        while self.recent.front().is_some_and(|old| old.forecast + RECENT <= self.forecasts) {
-            self.recent.pop_front();
+        self.exceptions.overall.add(exception);
+        while self.exceptions.recent.front().is_some_and(|old| old.forecast + RECENT <= self.forecasts) {
+            self.exceptions.recent.pop_front();
         }
-        self.recent.push_back(exception);
+        self.exceptions.recent.push_back(exception);
     }
 
     /// Over the last [`RECENT`] forecasts. `None` before the first.
     pub fn recent(&self, level: Level) -> Option<Verdict> {
         let before = self.forecasts.saturating_sub(RECENT);
         let mut tally = Tally::default();
-        self.recent.iter().filter(|exception| exception.forecast > before).for_each(|&exception| tally.add(exception));
+        self.exceptions
+            .recent
+            .iter()
+            .filter(|exception| exception.forecast > before)
+            .for_each(|&exception| tally.add(exception));
         tally.judge(before, self.forecasts, level)
     }
 
     pub fn overall(&self, level: Level) -> Option<Verdict> {
-        self.overall.judge(0, self.forecasts, level)
+        self.exceptions.overall.judge(0, self.forecasts, level)
     }
 }
 

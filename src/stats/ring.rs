@@ -23,7 +23,7 @@ impl<T: Copy> Ring<T> {
         ring
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: T) {
         if self.values.len() < self.capacity {
             return self.grow(value);
@@ -32,6 +32,17 @@ impl<T: Copy> Ring<T> {
         self.oldest = if self.oldest + 1 == self.capacity { 0 } else { self.oldest + 1 };
     }
 
+    /// Asks for the memory that the next push will write.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(self.values.as_ptr().wrapping_add(if self.values.len() < self.capacity {
+            self.values.len()
+        } else {
+            self.oldest
+        }));
+    }
+
+    #[inline(never)]
     fn grow(&mut self, value: T) {
         let len = self.values.len();
         if len == self.values.capacity() {
@@ -68,5 +79,16 @@ impl<T: Copy> Ring<T> {
         let (newer, older) = self.values.split_at(self.oldest);
         let from_older = count.saturating_sub(newer.len()).min(older.len());
         [&older[older.len() - from_older..], &newer[newer.len().saturating_sub(count)..]]
+    }
+}
+
+/// A hint to bring memory into the cache, which has no other effect.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }

@@ -79,12 +79,25 @@ impl Track {
         track
     }
 
+    /// It lies past the end of the first monitor.
     #[inline]
+    pub(super) fn prefetch_monitor_count(&self) {
+        crate::stats::ring::prefetch(std::ptr::from_ref(&self.monitors).wrapping_add(1).wrapping_byte_sub(1));
+    }
+
+    /// Asks for the memory that the next loss will be written to.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.history.losses.prefetch();
+        self.monitors.iter().for_each(Monitor::prefetch);
+    }
+
+    #[inline(always)]
     pub(super) fn observe(&mut self, step: Loss, arrival: Arrival, observer: &mut impl Observer) {
         let Loss { time, loss, .. } = step;
         let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.0.div_euclid(Span::SECOND.0), loss));
         self.count += 1;
-        if self.monitors[0].risk().is_none_or(|risk| loss > risk.var) && !step.announced && !arrival.warm_start {
+        if self.monitors[0].risk().is_none_or(|risk| loss > risk.es) && !step.announced && !arrival.warm_start {
             self.check_shock(step, factor, arrival, observer);
         }
         self.history.push(TimedLoss { time, loss });

@@ -12,6 +12,7 @@ use crate::stats::Level;
 /// No layer is thinner than this share of the span from the median to the top layer. On a coarse price tick two
 /// quantiles can all but coincide, and a layer between them would magnify any drift of the price.
 const THINNEST: f32 = 0.15;
+const SAMPLED: usize = 190;
 /// The ES score is confirmed at a level with at least this many reference losses beyond it.
 const FEWEST_BEYOND: usize = 3;
 
@@ -31,9 +32,18 @@ pub struct Baseline {
 impl Baseline {
     pub fn fit(losses: &[f32], level: Level) -> Self {
         let n = losses.len();
-        let mut ranked = Ranked::new(losses);
-        let median = ranked.with_above(n / 2);
-        let [low, middle, high] = DESIGN.tails.map(|tail| ranked.with_above((tail * n as f32) as usize) - median);
+        // The odds are made fair wherever the layers lie, so a sample is enough to place the lowest.
+        let mut sample = Ranked::new(losses.iter().copied().step_by((n / SAMPLED).max(1)), f32::MIN);
+        let [median, floor] =
+            [0.5, DESIGN.tails[0]].map(|tail| sample.with_above((tail * sample.keys.len() as f32) as usize));
+        let tail_count = (level.tail_len(n) - 1).max(FEWEST_BEYOND).min(n / 2);
+        let mut ranked = Ranked::new(losses.iter().copied(), floor);
+        if ranked.keys.len() <= tail_count.max((DESIGN.tails[1] * n as f32) as usize) {
+            ranked = Ranked::new(losses.iter().copied(), f32::MIN);
+        }
+        let [middle, high] =
+            [1, 2].map(|layer| ranked.with_above((DESIGN.tails[layer] * n as f32) as usize).max(floor) - median);
+        let low = floor - median;
         let beyond = |ranked: &Ranked, count: usize, bottom: f32| {
             ranked.top(count).map(|loss| f64::from(loss - median - bottom)).sum::<f64>() as f32
         };
@@ -41,7 +51,6 @@ impl Baseline {
         let top_width = beyond(&ranked, top_count, high) / top_count.max(1) as f32;
         let widths = [middle - low, high - middle, top_width, top_width].map(|width| width.max(THINNEST * high));
 
-        let tail_count = (level.tail_len(n) - 1).max(FEWEST_BEYOND).min(n / 2);
         let var = ranked.with_above(tail_count) - median;
         let mut baseline = Self {
             median,
@@ -52,7 +61,7 @@ impl Baseline {
             tail: tail_count.max(1) as f32 / n as f32,
             mean_excess: beyond(&ranked, tail_count, var) / n as f32,
         };
-        baseline.mean_payoffs = baseline.layers().mean_payoffs(losses);
+        baseline.mean_payoffs = baseline.layers().mean_payoffs(ranked.top(ranked.keys.len()), n);
         baseline
     }
 
@@ -82,8 +91,15 @@ struct Ranked {
 }
 
 impl Ranked {
-    fn new(losses: &[f32]) -> Self {
-        Self { keys: losses.iter().map(|loss| ordered(loss.to_bits() as i32)).collect(), split: 0 }
+    /// Those of `losses` that are at least `floor`.
+    fn new(losses: impl ExactSizeIterator<Item = f32>, floor: f32) -> Self {
+        let (mut keys, mut len) = (vec![0; losses.len()], 0);
+        for loss in losses {
+            keys[len] = ordered(loss.to_bits() as i32);
+            len += usize::from(loss >= floor);
+        }
+        keys.truncate(len);
+        Self { keys, split: 0 }
     }
 
     /// The loss that has `count` others ranked above it, which [`Self::top`] then gives.

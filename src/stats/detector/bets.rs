@@ -1,5 +1,7 @@
 //! The bets on the layers of the ES score, and the other constants of the design.
 
+use wide::f32x8;
+
 use super::{
     dependence::MEASURES,
     layers::{LAYERS, Payoffs},
@@ -75,10 +77,20 @@ pub const DESIGN: Design = Design {
     ],
 };
 
+/// By layer and then by bet.
+const STAKES: [Lanes; LAYERS] = {
+    let (mut stakes, mut cell) = ([[0.0; BETS]; LAYERS], 0);
+    while cell < LAYERS * BETS {
+        stakes[cell / BETS][cell % BETS] = DESIGN.bets[cell % BETS].stakes[cell / BETS];
+        cell += 1;
+    }
+    stakes
+};
+
 #[inline(always)]
-pub fn returns(payoffs: Payoffs) -> Lanes {
-    let stake = |lane: usize, layer: usize| DESIGN.bets[lane].stakes[layer] * payoffs[layer];
-    std::array::from_fn(|lane| (1.0 + stake(lane, 0) + stake(lane, 1)) + (stake(lane, 2) + stake(lane, 3)))
+pub fn returns(payoffs: Payoffs) -> f32x8 {
+    let stake = |layer: usize| f32x8::from_array(STAKES[layer]) * f32x8::splat(payoffs[layer]);
+    (f32x8::ONE + stake(0) + stake(1)) + (stake(2) + stake(3))
 }
 
 /// The factors that bring each bet's mean return over the reference to 1.
@@ -89,6 +101,6 @@ pub fn fair_odds(mean_payoffs: Payoffs, reference: usize) -> Lanes {
     const LEAST: Payoffs = [0.02, 0.01, 0.005, 0.002];
     let floored: [f32; LAYERS] =
         std::array::from_fn(|layer| mean_payoffs[layer].max(LEAST[layer]).max(2.0 / reference as f32));
-    let (rising, falling) = (returns(floored), returns(mean_payoffs));
+    let (rising, falling) = (returns(floored).to_array(), returns(mean_payoffs).to_array());
     std::array::from_fn(|lane| if lane < RISES { rising[lane] } else { falling[lane] }.recip())
 }

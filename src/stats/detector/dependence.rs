@@ -2,6 +2,8 @@
 //!
 //! It is measured on bounded transforms of all the losses, which is far steadier than on the rare tail scores.
 
+use wide::f32x4;
+
 use super::{
     baseline::Baseline,
     bets::{DESIGN, Lanes},
@@ -9,8 +11,13 @@ use super::{
 
 /// Clustering is measured in the level of the losses, in their size, in their upper side, and slowly in their size.
 pub const MEASURES: usize = 4;
+
 /// The transform whose next value each one's past is to predict. Large losses foretell large moves of either sign.
-const FOLLOWER: [usize; MEASURES] = [0, 1, 1, 3];
+#[inline(always)]
+fn followers(values: f32x4) -> f32x4 {
+    let [level, size, _, slow] = values.to_array();
+    f32x4::from_array([level, size, size, slow])
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Dependence {
@@ -23,34 +30,26 @@ impl Dependence {
         let [low, _, high, _] = baseline.bottoms;
         let reach = high.max(f32::MIN_POSITIVE);
         let (per_reach, start) = (reach.recip(), low / reach);
-        let (shifts, mirror) = ([1.0, 0.0, -start, 0.0], [0.0, -1.0, 0.0, -1.0]);
-        let limits = [2.0, DESIGN.size_limit, DESIGN.upper_limit, DESIGN.size_limit];
-        let transform = |loss: f32| -> [f32; MEASURES] {
-            let distance = (loss - baseline.median).clamp(-4.0 * reach, 4.0 * reach) * per_reach;
-            std::array::from_fn(|index| {
-                let (shifted, mirrored) = (distance + shifts[index], distance * mirror[index]);
-                let value = if shifted > mirrored { shifted } else { mirrored };
-                if value < limits[index] { value } else { limits[index] }
-            })
+        let (shifts, mirror) = (f32x4::from_array([1.0, 0.0, -start, 0.0]), f32x4::from_array([0.0, -1.0, 0.0, -1.0]));
+        let limits = f32x4::from_array([2.0, DESIGN.size_limit, DESIGN.upper_limit, DESIGN.size_limit]);
+        let transform = |&loss: &f32| {
+            let distance = f32x4::splat((loss - baseline.median) * per_reach).fast_min(f32x4::splat(4.0));
+            (distance + shifts).fast_max(distance.fast_max(f32x4::splat(-4.0)) * mirror).fast_min(limits)
         };
-        let values: Vec<_> = losses.iter().map(|&loss| transform(loss)).collect();
-        let sums = values.iter().fold([0.0; MEASURES], |sums, value| std::array::from_fn(|i| sums[i] + value[i]));
-        let means = sums.map(|sum| sum / losses.len() as f32);
+        let len = losses.len() as f32;
+        let means = losses.iter().fold(f32x4::ZERO, |sums, loss| sums + transform(loss)) / len;
 
         let mut decays = DESIGN.decays;
-        decays[3] = (1.0 - 20.0 / losses.len() as f32).max(0.0);
-        let (mut past, mut products, mut squares) = ([0.0; MEASURES], [0.0; MEASURES], [1e-6; MEASURES]);
-        for value in &values {
-            let centred: [f32; MEASURES] = std::array::from_fn(|index| value[index] - means[index]);
-            for index in 0..MEASURES {
-                products[index] += centred[FOLLOWER[index]] * past[index];
-                squares[index] += centred[index] * centred[index];
-                past[index] = past[index] * decays[index] + centred[index];
-            }
+        decays[3] = (1.0 - 20.0 / len).max(0.0);
+        let (decays, mut past, mut products, mut squares) =
+            (f32x4::from_array(decays), f32x4::ZERO, f32x4::ZERO, f32x4::splat(1e-6));
+        for loss in losses {
+            let centred = transform(loss) - means;
+            products += followers(centred) * past;
+            squares += centred * centred;
+            past = past * decays + centred;
         }
-        let excess_variance =
-            std::array::from_fn(|index| 2.0 * products[index] / (squares[index] * squares[FOLLOWER[index]]).sqrt());
-        Self { excess_variance }
+        Self { excess_variance: (2.0 * products / (squares * followers(squares)).sqrt()).to_array() }
     }
 
     pub fn normalizers(&self) -> Lanes {

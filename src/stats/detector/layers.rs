@@ -4,6 +4,7 @@
 //! is far steadier than the whole excess, which one heavy-tailed loss can dominate.
 
 use serde::{Deserialize, Serialize};
+use wide::f32x4;
 
 pub const LAYERS: usize = 4;
 
@@ -27,19 +28,12 @@ impl Layers {
 
     #[inline(always)]
     pub fn payoffs(&self, loss: f32) -> Payoffs {
-        std::array::from_fn(|layer| {
-            let share = (loss - self.bottoms[layer]) * self.per_width[layer];
-            let share = if share > 0.0 { share } else { 0.0 };
-            if share < LIMITS[layer] { share } else { LIMITS[layer] }
-        })
+        let shares = (f32x4::splat(loss) - f32x4::from_array(self.bottoms)) * f32x4::from_array(self.per_width);
+        shares.fast_max(f32x4::ZERO).fast_min(f32x4::from_array(LIMITS)).to_array()
     }
 
-    pub fn mean_payoffs(&self, losses: &[f32]) -> Payoffs {
-        let mut sums = [0.0; LAYERS];
-        for &loss in losses {
-            let payoffs = self.payoffs(loss);
-            sums = std::array::from_fn(|layer| sums[layer] + payoffs[layer]);
-        }
-        sums.map(|sum| sum / losses.len() as f32)
+    /// Over `len` losses, of which `paying` has all that reach the lowest layer.
+    pub fn mean_payoffs(&self, paying: impl Iterator<Item = f32>, len: usize) -> Payoffs {
+        (paying.fold(f32x4::ZERO, |sums, loss| sums + f32x4::from_array(self.payoffs(loss))) / len as f32).to_array()
     }
 }

@@ -25,6 +25,7 @@ use dependence::Dependence;
 use layers::Layers;
 use regime::Regime;
 use serde::{Deserialize, Serialize};
+use wide::{f32x8, i32x8};
 
 use super::{Level, ring::Ring};
 
@@ -96,7 +97,7 @@ pub struct Detector {
     wealth: Lanes,
     /// What makes each bet fair. Zero until monitoring starts.
     odds: Lanes,
-    /// One over the evidence that each bet needs, in the unit of [`Self::rough_evidence`].
+    /// One over the evidence that each bet needs, in the unit of [`Self::rough_ratios`].
     per_need: Lanes,
     layers: Layers,
     losses: Ring<f32>,
@@ -156,7 +157,13 @@ impl Detector {
         self.rough_ratio
     }
 
+    /// Asks for the memory that the next loss will be written to.
     #[inline]
+    pub fn prefetch(&self) {
+        self.losses.prefetch();
+    }
+
+    #[inline(always)]
     pub fn observe(&mut self, loss: f64) -> Option<Break> {
         let found = if self.bet_on(loss) { self.examine() } else { None };
         self.refit_if_due();
@@ -166,9 +173,8 @@ impl Detector {
     /// Takes a loss without ever calling a break, and returns the rough statistics of a rise and of a fall.
     pub fn observe_only(&mut self, loss: f64) -> [f32; 2] {
         self.bet_on(loss);
-        let ratios = self.rough_ratios();
-        let statistics =
-            [largest(&ratios[..RISES]) * self.thresholds[0], largest(&ratios[RISES..]) * self.thresholds[1]];
+        let [rise, fall] = self.rough_ratios();
+        let statistics = [rise * self.thresholds[0], fall * self.thresholds[1]];
         self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
         self.refit_if_due();
         statistics
@@ -179,25 +185,22 @@ impl Detector {
     fn bet_on(&mut self, loss: f64) -> bool {
         self.losses.push(loss as f32);
         self.until_refit -= 1;
-        let returns = bets::returns(self.layers.payoffs(loss as f32));
-        self.wealth =
-            std::array::from_fn(|lane| largest(&[START, self.wealth[lane] * (returns[lane] * self.odds[lane])]));
-        let ratios = self.rough_ratios();
-        self.rough_ratio = largest(&ratios[..RISES]);
-        let highest = largest(&[self.rough_ratio, largest(&ratios[RISES..])]);
-        self.unrest = largest(&[self.unrest, highest]);
+        let fair_returns = bets::returns(self.layers.payoffs(loss as f32)) * f32x8::from_array(self.odds);
+        self.wealth = (f32x8::from_array(self.wealth) * fair_returns).fast_max(f32x8::splat(START)).to_array();
+        let [rise, fall] = self.rough_ratios();
+        let highest = larger(rise, fall);
+        (self.rough_ratio, self.unrest) = (rise, larger(self.unrest, highest));
         highest > 0.97
     }
 
+    /// For a rise and a fall. A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly between.
     #[inline(always)]
-    fn rough_ratios(&self) -> Lanes {
-        std::array::from_fn(|lane| Self::rough_evidence(self.wealth[lane]) * self.per_need[lane])
-    }
-
-    /// A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly in between.
-    #[inline(always)]
-    fn rough_evidence(wealth: f32) -> f32 {
-        (wealth.to_bits() as i32 - START.to_bits() as i32) as f32
+    fn rough_ratios(&self) -> [f32; 2] {
+        let evidence =
+            i32x8::from_array(self.wealth.map(|wealth| wealth.to_bits() as i32)) - i32x8::splat(START.to_bits() as i32);
+        let ratios = (evidence.round_float() * f32x8::from_array(self.per_need)).to_array();
+        [&ratios[..RISES], &ratios[RISES..]]
+            .map(|ratios| ratios[1..].iter().fold(ratios[0], |most, &ratio| larger(most, ratio)))
     }
 
     /// The bet that is nearest its need, and how near.
@@ -238,7 +241,7 @@ impl Detector {
         let longest = ((self.count() - self.resumed_at) as usize).min(self.settings.reference);
         let (mut evidence, mut best) = (0.0, (f32::MIN, 1));
         for (loss, run) in self.losses.newest(longest).rev().zip(1..) {
-            evidence += (bets::returns(self.layers.payoffs(loss))[lane] * self.odds[lane]).ln();
+            evidence += (bets::returns(self.layers.payoffs(loss)).to_array()[lane] * self.odds[lane]).ln();
             if evidence > best.0 {
                 best = (evidence, run);
             }
@@ -320,7 +323,8 @@ impl Detector {
     }
 }
 
+/// Quicker than `max`, which must look out for NaN.
 #[inline(always)]
-fn largest(values: &[f32]) -> f32 {
-    values[1..].iter().fold(values[0], |most, &value| if value > most { value } else { most })
+fn larger(left: f32, right: f32) -> f32 {
+    if left > right { left } else { right }
 }

@@ -23,12 +23,13 @@ pub struct RollingRisk {
     /// The count of losses at which the oldest candidate leaves. Zero while the window is filling.
     next_change: u64,
     risk: Risk,
+    excess: f64,
     window: usize,
     level: Level,
     tail_len: usize,
     reserve: usize,
     selected_at: u64,
-    candidates: Candidates,
+    candidates: Box<Candidates>,
 }
 
 /// A stand-in that has seen nothing, for stored state until it is rebuilt.
@@ -48,12 +49,13 @@ impl RollingRisk {
             seen: seen as u64,
             next_change: 0,
             risk: Risk { var: f64::NAN, es: f64::NAN },
+            excess: 0.0,
             window,
             level,
             tail_len: level.tail_len(seen),
             reserve: 0,
             selected_at: 0,
-            candidates: Candidates::default(),
+            candidates: Box::default(),
         };
         rolling.reserve = rolling.least_reserve();
         if seen > 0 {
@@ -86,7 +88,14 @@ impl RollingRisk {
     #[inline(never)]
     fn change(&mut self, loss: f64, losses: &Ring<f64>) {
         if self.seen <= self.window as u64 {
-            self.tail_len = self.level.tail_len(self.filled());
+            let tail_len = self.level.tail_len(self.filled());
+            if std::mem::replace(&mut self.tail_len, tail_len) == tail_len
+                && loss <= self.cutoff
+                && self.filled() < self.window
+            {
+                self.risk = Risk::from_excess(self.risk.var, self.excess, self.filled(), self.level);
+                return;
+            }
         } else if self.candidates.oldest() == Some(self.seen - self.window as u64) {
             self.candidates.remove_oldest();
         }
@@ -106,7 +115,7 @@ impl RollingRisk {
 
     fn settle(&mut self) {
         let (var, excess) = self.candidates.var_and_excess(self.tail_len);
-        self.risk = Risk::from_excess(var, excess, self.filled(), self.level);
+        (self.risk, self.excess) = (Risk::from_excess(var, excess, self.filled(), self.level), excess);
         self.next_change = match self.candidates.oldest() {
             Some(oldest) if self.seen >= self.window as u64 => oldest + self.window as u64,
             _ => 0,
