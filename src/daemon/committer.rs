@@ -141,6 +141,7 @@ impl Publisher {
             self.await_writer();
             let snapshots = self.snapshots.clone();
             self.writer = Some(thread::spawn(move || {
+                super::give_way();
                 let outcome = written.and_then(|()| snapshot.write(&folder));
                 let mut snapshots = snapshots.lock();
                 snapshots.is_writing = false;

@@ -45,6 +45,7 @@ impl Daemon {
     /// Returns after a signal to stop, once all that was received is stored.
     pub fn run(self) -> Result<()> {
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        rayon::ThreadPoolBuilder::new().start_handler(|_| give_way()).build_global()?;
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(self.serve());
         // A read of standard input cannot be cancelled.
@@ -92,6 +93,13 @@ impl Daemon {
         }
         shared.queue.stop();
         worker.join().ok().context("the engine's thread failed")?
+    }
+}
+
+/// Lets input and events go before the calling thread's scrape or snapshot. Only Linux has a priority for each thread.
+fn give_way() {
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::nice(7);
     }
 }
 

@@ -73,6 +73,10 @@ pub fn times(
             notes.push("dates are a spreadsheet's serial numbers".to_owned());
             Digits::Counted(TimeUnit::Days)
         }
+        _ if nearly_all(&|(_, count)| (20_000..80_000).contains(&count.whole)) => bail!(
+            "times such as {} could be a spreadsheet's dates or seconds: give --time-unit days or --time-unit s",
+            counts[0].0
+        ),
         _ => Digits::Epoch,
     };
     let mut notation = TimeNotation { digits, order: options.date_order, zone: options.zone.clone() };

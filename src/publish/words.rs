@@ -5,6 +5,7 @@ use crate::{
     record::Kind,
     returns::ReturnKind,
     stats::{Level, detector::Direction},
+    time::{Span, Time},
 };
 
 /// How a series' losses are shown.
@@ -45,6 +46,11 @@ pub fn significant(value: f64, digits: i32) -> String {
     let (start, end) = (usize::from(value < 0.0), text.find('.').unwrap_or(text.len()));
     (start + 1..end.saturating_sub(2)).rev().step_by(3).for_each(|at| text.insert(at, ','));
     text
+}
+
+/// In UTC, to the second, or as a date where that says all.
+pub fn moment(time: Time) -> String {
+    time.floor(Span::SECOND).brief().replace('T', " ").replace('Z', "")
 }
 
 pub fn count(number: u64) -> String {
@@ -90,13 +96,13 @@ pub fn describe(event: &Event) -> String {
         }
         Detail::TailShock(shock) => describe_shock(shock, unit),
         Detail::Gap { loss, since } => {
-            format!("A {} over the pause since {} stays out of the window", movement(*loss, unit), since.brief())
+            format!("A {} over the pause since {} stays out of the window", movement(*loss, unit), moment(*since))
         }
         Detail::LimitWarning(reading) => against(reading, "nearing"),
         Detail::LimitBreach(reading) => against(reading, "above"),
         Detail::LimitCleared(reading) => against(reading, "back within"),
         Detail::SeriesStale { last_time, cause: StaleCause::Silent } => {
-            format!("No data since {}: its figures are out of date", last_time.brief())
+            format!("No data since {}: its figures are out of date", moment(*last_time))
         }
         Detail::SeriesStale { .. } => "Records still come, but the value has stopped changing".to_owned(),
         Detail::SeriesResumed { .. } => "Fresh data has come again".to_owned(),
@@ -104,7 +110,7 @@ pub fn describe(event: &Event) -> String {
         Detail::SeriesRemoved { .. } => "Removed by an operator".to_owned(),
         Detail::Warning { advice, .. } => format!("Warning: {advice}"),
         Detail::ObservationVoided { voided_time, loss } => {
-            format!("An operator voided the {} at {}", movement(*loss, unit), voided_time.brief())
+            format!("An operator voided the {} at {}", movement(*loss, unit), moment(*voided_time))
         }
         Detail::PositionsChanged { positions } => format!("The positions changed, and now number {}", positions.len()),
     }
@@ -118,7 +124,7 @@ pub fn describe_break(evidence: &BreakEvidence, unit: Unit) -> String {
         unit.show(evidence.es_before),
         unit.show(evidence.es_after),
         count(evidence.es_after_count as u64),
-        evidence.change_time.brief(),
+        moment(evidence.change_time),
     )
 }
 

@@ -53,7 +53,7 @@ impl Market {
             stress,
             own: noise(seed),
         };
-        Self { assets: assets.into_iter().zip(1..).map(asset).collect(), factor: noise(0), step: -Self::PAST }
+        Self { assets: assets.into_iter().zip(1..).map(asset).collect(), factor: noise(100), step: -Self::PAST }
     }
 
     /// Moves the market, and gives the price of each asset whose feed is working.

@@ -136,7 +136,8 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
 #[test]
 fn what_a_file_leaves_open_is_refused_with_the_option_that_settles_it() {
     let date = |day: usize| format!("2021-01-{day:02}");
-    let cases: [(String, &[&str]); 7] = [
+    let cases: [(String, &[&str]); 8] = [
+        (table("time,price", |day, price| format!("{},{price}", 44_196 + day)), &["--time-unit", "days"]),
         (
             table("Date,Close", |day, price| format!("{:02}/{:02}/2021,{price}", 1 + day / 12, 1 + day % 12)),
             &["--date-order", "mdy"],

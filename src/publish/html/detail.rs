@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{
     badge,
-    events::{evidence, moment, timeline},
+    events::{evidence, timeline},
     overview::status,
     plot::plot,
 };
@@ -15,7 +15,7 @@ use crate::{
         findings::Regime,
         summary::describe_backtest,
         view::{LevelView, SeriesView},
-        words::{self, count},
+        words::{self, count, moment},
     },
     stats::backtest::Zone,
 };

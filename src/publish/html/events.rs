@@ -5,9 +5,8 @@ use maud::{Markup, html};
 use super::badge;
 use crate::{
     engine::{BreakEvidence, Detail, Event},
-    publish::words::{self, Unit},
+    publish::words::{self, Unit, moment},
     stats::detector::Direction,
-    time::{Span, Time},
 };
 
 pub fn timeline<'a>(events: impl Iterator<Item = &'a Event>, named: bool) -> Markup {
@@ -31,11 +30,6 @@ pub fn timeline<'a>(events: impl Iterator<Item = &'a Event>, named: bool) -> Mar
             }
         }
     }
-}
-
-/// To the second, or as a date where that says all.
-pub fn moment(time: Time) -> String {
-    time.floor(Span::SECOND).brief().replace('T', " ").replace('Z', "")
 }
 
 fn label(detail: &Detail) -> Markup {

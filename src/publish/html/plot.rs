@@ -4,10 +4,14 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use super::events::moment;
 use crate::{
     engine::{Detail, Event},
-    publish::{chart::Point, findings::Regime, view::SeriesView, words},
+    publish::{
+        chart::Point,
+        findings::Regime,
+        view::SeriesView,
+        words::{self, moment},
+    },
     stats::detector::Direction,
     time::{Span, Time},
 };
@@ -75,7 +79,7 @@ impl<'a> Frame<'a> {
 
     /// Round values: multiples of 1, 2 or 5 times a power of ten.
     fn ticks(&self) -> impl Iterator<Item = f64> {
-        let rough = (self.high - self.low) / 6.0;
+        let rough = (self.high - self.low) / 9.0;
         let power = 10f64.powf(rough.log10().floor());
         let step =
             [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|&step| step >= rough).unwrap_or(10.0 * power);
