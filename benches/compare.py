@@ -118,7 +118,9 @@ def live(_: Path) -> Iterator[Row]:
 def scrape(_: Path) -> Iterator[Row]:
     ours = own("scrape")
     for count in (10_000, 100_000):
-        yield versus(f"`/metrics`, {count:,} series", ours[f"scrape/{count}"], "exporter", ours[f"exporter/{count}"], "s", 2)
+        yield versus(
+            f"`/metrics`, {count:,} series", ours[f"scrape/{count}"], "exporter", ours[f"exporter/{count}"], "s", 2
+        )
     yield alone("Memory of a daily series", f"{ours['memory/daily/100000']:.1f} KiB", "24 KiB")
     yield alone("Memory of an intraday series", f"{ours['memory/intraday/2000']:.0f} KiB", "174 KiB")
     yield from tenfold(ours, {"page": "The live page, series", "stop": "Stop, series", "restart": "Restart, series"})

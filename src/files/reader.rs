@@ -62,6 +62,10 @@ impl FileReader {
         let mut buffer = Vec::new();
         let wanted = if options.table.is_some() { STACKED_BYTES } else { HEAD_BYTES };
         let whole = (&mut text).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
+        if whole {
+            // So that thousands of small files need no more open files than one.
+            text = Box::new(std::io::empty());
+        }
         let terminator = if buffer.contains(&b'\n') { b'\n' } else { b'\r' };
 
         let head = String::from_utf8_lossy(&buffer);
