@@ -56,10 +56,10 @@ pub fn tables(effort: Effort) -> Vec<Table> {
 
 fn size(effort: Effort) -> Table {
     let note =
-        format!("Rejections by a 5% test for ES. {} runs each for G, {} for H.", effort.runs(4000), effort.runs(1500));
+        format!("Rejections by a 5% test for ES. {} runs each for G, {} for H.", effort.runs(4000), effort.runs(3000));
     let mut table =
         Table::new("Size of the tests", note, ["Test"].into_iter().chain(core_models().map(|model| model.0)));
-    for (name, test, runs) in [("G", Test::Single, 4000), ("H", Test::Multiple, 1500)] {
+    for (name, test, runs) in [("G", Test::Single, 4000), ("H", Test::Multiple, 3000)] {
         for (len, p) in [(250, 0.975), (400, 0.9), (1000, 0.975)] {
             let size = |(_, model)| percent(rejections(test, es(p), runs, effort, |seed| regimes(&[model], len, seed)));
             table.push(format!("{name}, n = {len}, level {p}"), core_models().map(size));

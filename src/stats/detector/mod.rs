@@ -33,7 +33,7 @@ use super::{Level, ring::Ring};
 const START: f32 = f32::from_bits(11 << 23);
 /// The largest log of wealth over [`START`] that leaves room for one more bet.
 const MOST_EVIDENCE: f32 = 155.0;
-/// A ratio above this has the reference brought up to date.
+/// A statistic above this share of the default threshold has the reference brought up to date, whatever the budget.
 const UNREST: f32 = 0.62;
 /// The share of its evidence that a CUSUM keeps when the ES score does not bear it out.
 const UNCONFIRMED_KEEPS: f32 = 0.85;
@@ -103,11 +103,13 @@ pub struct Detector {
     losses: Ring<f32>,
     until_refit: u32,
     rough_ratio: f32,
-    /// The highest ratio, in either direction, since the last fit.
-    unrest: f32,
+    /// The highest ratio of a rise and of a fall since the last fit.
+    unrest: [f32; 2],
     /// The evidence that each bet needs for a break.
     needs: Lanes,
     thresholds: [f32; 2],
+    /// The unrest that has the reference brought up to date.
+    calm: [f32; 2],
     settings: DetectorSettings,
     seen: u64,
     /// The count of losses when monitoring began, or began again after a break.
@@ -129,9 +131,10 @@ impl Detector {
             losses: Ring::new(settings.reference + settings.lag()),
             until_refit: warm_up as u32,
             rough_ratio: 0.0,
-            unrest: 0.0,
+            unrest: [0.0; 2],
             needs: [1.0; BETS],
             thresholds: [1.0; 2],
+            calm: [0.0; 2],
             settings,
             seen: warm_up as u64,
             resumed_at: warm_up as u64,
@@ -188,9 +191,8 @@ impl Detector {
         let fair_returns = bets::returns(self.layers.payoffs(loss as f32)) * f32x8::from_array(self.odds);
         self.wealth = (f32x8::from_array(self.wealth) * fair_returns).fast_max(f32x8::splat(START)).to_array();
         let [rise, fall] = self.rough_ratios();
-        let highest = larger(rise, fall);
-        (self.rough_ratio, self.unrest) = (rise, larger(self.unrest, highest));
-        highest > 0.97
+        (self.rough_ratio, self.unrest) = (rise, [larger(self.unrest[0], rise), larger(self.unrest[1], fall)]);
+        larger(rise, fall) > 0.97
     }
 
     /// For a rise and a fall. A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly between.
@@ -268,9 +270,10 @@ impl Detector {
     /// A fit is the main cost, so a series that agrees with its reference is fitted seldom.
     #[cold]
     fn review(&mut self) {
-        if self.seen >= self.stale_at || self.unrest > UNREST || self.regime.is_some() {
+        let is_restless = self.unrest.iter().zip(self.calm).any(|(&unrest, calm)| unrest > calm);
+        if self.seen >= self.stale_at || is_restless || self.regime.is_some() {
             self.stale_at = self.seen + self.refit().max(8) as u64;
-            self.unrest = 0.0;
+            self.unrest = [0.0; 2];
         }
         self.until_refit = (self.stale_at - self.seen).min(self.settings.lag().max(8) as u64) as u32;
         self.seen += u64::from(self.until_refit);
@@ -303,6 +306,10 @@ impl Detector {
         };
         self.thresholds = [(Direction::Up, budget), (Direction::Down, fall_budget)]
             .map(|(direction, budget)| thresholds::threshold(direction, budget, worth) as f32);
+        self.calm = [Direction::Up, Direction::Down].map(|direction| {
+            UNREST * thresholds::threshold(direction, DetectorSettings::default().budget, worth) as f32
+                / self.thresholds[direction as usize]
+        });
         let normalizers = Dependence::of(&losses, &self.baseline).normalizers();
         for (lane, normalizer) in normalizers.into_iter().enumerate() {
             self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizer).min(MOST_EVIDENCE);

@@ -14,7 +14,7 @@ const BLOCKS: [usize; 5] = [1, 10, 25, 25, 25];
 const SHORTEST_BLOCK: usize = 20;
 /// The share of each budget that is aimed at, for rises and for falls. The largest budgets rest on few passings, so
 /// they keep more in hand. So do falls, because a false rise is often followed by one.
-const AIMS: [[f64; 5]; 2] = [[0.9, 0.9, 0.9, 0.8, 0.6], [0.4; 5]];
+const AIMS: [[f64; 5]; 2] = [[0.9, 0.9, 0.9, 0.8, 0.6], [0.33; 5]];
 
 /// For rises and then falls, at each budget.
 pub fn thresholds(model: Model, reference: usize, effort: Effort) -> [[f64; 5]; 2] {
