@@ -42,7 +42,8 @@ pub fn scrape() {
 
         let recorder = PrometheusBuilder::new().build_recorder();
         metrics::with_local_recorder(&recorder, || {
-            for line in String::from_utf8(daemon.get("/metrics")).unwrap().lines().filter(|line| !line.starts_with('#'))
+            for line in
+                String::from_utf8(daemon.get("/metrics")).unwrap().lines().filter(|line| line.starts_with("tailwatch"))
             {
                 let (sample, value) = line.rsplit_once(' ').unwrap();
                 let (name, labels) = sample.split_once('{').unwrap_or((sample, ""));

@@ -46,7 +46,9 @@ impl<T: Copy> Ring<T> {
     fn grow(&mut self, value: T) {
         let len = self.values.len();
         if len == self.values.capacity() {
-            self.values.reserve_exact((3 * len).max(32).min(self.capacity - len));
+            // Few steps, because many series outgrow a size together and leave its memory unused.
+            let more = if len < 512 { 3 * len } else { 31 * len };
+            self.values.reserve_exact(more.max(32).min(self.capacity - len));
         }
         self.values.push(value);
     }

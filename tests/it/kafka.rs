@@ -1,4 +1,6 @@
 //! Real tailwatch processes on librdkafka's mock cluster, or on the broker named in `TAILWATCH_TEST_KAFKA`.
+//!
+//! `TAILWATCH_TEST_KAFKA_PROPERTY` is one more line for their `[kafka.properties]`.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -53,7 +55,9 @@ impl Cluster {
     fn config(&self, is_group: bool) -> String {
         let Self { brokers, prefix, .. } = self;
         let group = format!("[kafka.group]\nid = '{prefix}'\nstate_topic = '{prefix}-state'\ncheckpoint_every = '2s'");
-        let properties = "properties = { 'session.timeout.ms' = '6000', 'heartbeat.interval.ms' = '500' }";
+        let more = std::env::var("TAILWATCH_TEST_KAFKA_PROPERTY").unwrap_or("'client.id' = 'test'".into());
+        let properties =
+            format!("properties = {{ 'session.timeout.ms' = '6000', 'heartbeat.interval.ms' = '500', {more} }}");
         format!(
             "[kafka]\nbrokers = '{brokers}'\ntopic = '{prefix}-ticks'\nevents_topic = '{prefix}-events'\n{properties}\n{}",
             if is_group { &group } else { "" }

@@ -19,6 +19,9 @@ use super::{
 };
 use crate::{config::Group, record::Batch, sources::Payloads};
 
+/// Most of a claim is waiting for the broker.
+const CLAIMS_AT_ONCE: usize = 8;
+
 /// Its callbacks run inside `poll`, on the same thread as all else here.
 struct Member {
     job: Arc<Reading>,
@@ -84,11 +87,25 @@ impl Member {
     }
 
     fn take_over(&self, assigned: &TopicPartitionList) -> Result<()> {
-        for mut element in assigned.elements() {
-            let (state, restored) =
-                StateTopic::claim(&self.job.clients, &self.producer, &self.group.state_topic, element.partition())?;
-            element.set_offset(restored.mark.map_or(Offset::Beginning, Offset::Offset))?;
-            self.partitions.lock().adopt(&self.job, element.partition(), state, restored)?;
+        let runtime = tokio::runtime::Handle::current();
+        let claim = |number| {
+            let _inside = runtime.enter();
+            StateTopic::claim(&self.job.clients, &self.producer, &self.group.state_topic, number)
+        };
+        for elements in assigned.elements().chunks_mut(CLAIMS_AT_ONCE) {
+            let claims: Vec<_> = std::thread::scope(|scope| {
+                let threads: Vec<_> = elements
+                    .iter()
+                    .map(|element| element.partition())
+                    .map(|number| scope.spawn(move || claim(number)))
+                    .collect();
+                threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).collect()
+            });
+            for (element, claim) in elements.iter_mut().zip(claims) {
+                let (state, restored) = claim?;
+                element.set_offset(restored.mark.map_or(Offset::Beginning, Offset::Offset))?;
+                self.partitions.lock().adopt(&self.job, element.partition(), state, restored)?;
+            }
         }
         Ok(())
     }
