@@ -108,7 +108,16 @@ fn observations(daemons: &[&Daemon]) -> usize {
 }
 
 #[test]
-fn a_group_that_grows_shrinks_freezes_and_crashes_equals_one_replay() {
+fn a_group_that_grows_and_shrinks_equals_one_replay() {
+    churn(false);
+}
+
+#[test]
+fn a_group_whose_members_freeze_and_crash_equals_one_replay() {
+    churn(true);
+}
+
+fn churn(has_failures: bool) {
     const SERIES: usize = 18;
     let history = History::new(SERIES, 2400, |series, day| [1.0, 4.0][(day + 23 * series) / 450 % 2]);
     let (cluster, home) = (Cluster::new(), Scratch::new());
@@ -123,16 +132,20 @@ fn a_group_that_grows_shrinks_freezes_and_crashes_equals_one_replay() {
     };
     let (mut first, second) = (start(), start());
     settle(&[&first, &second]);
-    let third = start();
+    let mut third = start();
     settle(&[&first, &second, &third]);
     assert_eq!(third.call("POST", "/api/v1/ticks", &[], &history.0[0]).0, 409);
     assert!(first.stop().success());
     settle(&[&second, &third]);
-    second.signal("STOP");
-    settle(&[&third]);
-    second.signal("CONT");
-    second.await_log("gave a partition up");
-    settle(&[&second, &third]);
+    if has_failures {
+        second.signal("STOP");
+        settle(&[&third]);
+        second.signal("CONT");
+        second.await_log("gave a partition up");
+        settle(&[&second, &third]);
+    } else {
+        assert!(third.stop().success());
+    }
     drop(third);
     rounds.for_each(|lines| cluster.publish(lines));
 
