@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DailyReset, Hours, Split};
 use crate::{
-    record::Kind,
+    record::{Kind, MAX_MAGNITUDE},
     time::{Span, Time},
 };
 
@@ -119,8 +119,9 @@ impl ReturnKind {
     #[inline]
     pub fn between(self, earlier: f64, later: f64) -> f64 {
         match self {
-            Self::Log => (later / earlier).ln(),
-            Self::Simple => (later - earlier) / earlier,
+            Self::Log if (later / earlier).is_normal() => (later / earlier).ln(),
+            Self::Log => later.ln() - earlier.ln(),
+            Self::Simple => ((later - earlier) / earlier).min(MAX_MAGNITUDE),
             Self::Difference => later - earlier,
         }
     }

@@ -139,6 +139,17 @@ fn live_records_decode_alike_however_they_are_cut() {
 }
 
 #[test]
+fn a_price_whose_ratio_to_the_last_overflows_still_gives_a_finite_shock() {
+    let mut batch = Batch::default();
+    Decoder::new(Format::Csv).named("A").feed(b"time,price\n60,1e-320\n120,10\n180,10\n240,1e-320\n", &mut batch);
+    let (mut engine, mut events) = (Engine::new(Rules::default()), Vec::new());
+    engine.ingest(&batch, &mut events);
+    let losses: Vec<_> =
+        events.iter().map(|event| json_lines(&event_line(event))[0]["loss"].as_f64().map(f64::round)).collect();
+    assert_eq!(losses, [Some(-739.0), Some(739.0)]);
+}
+
+#[test]
 fn files_are_read_or_refused() {
     let scratch = Scratch::new();
     mutations(&tables(), |bytes, random| {
