@@ -121,8 +121,10 @@ def scrape(_: Path) -> Iterator[Row]:
         yield versus(
             f"`/metrics`, {count:,} series", ours[f"scrape/{count}"], "exporter", ours[f"exporter/{count}"], "s", 2
         )
-    yield alone("Memory of a daily series", f"{ours['memory/daily/100000']:.1f} KiB", "24 KiB")
-    yield alone("Memory of an intraday series", f"{ours['memory/intraday/2000']:.0f} KiB", "174 KiB")
+    for series, key, most in (("a daily", "daily/100000", 24), ("an intraday", "intraday/2000", 174)):
+        used = ours[f"memory/{key}"]
+        target = f"{most} KiB" + ("" if used <= most else " **missed**")
+        yield alone(f"Memory of {series} series", f"{used:.3g} KiB", target)
     yield from tenfold(ours, {"page": "The live page, series", "stop": "Stop, series", "restart": "Restart, series"})
 
 
