@@ -30,6 +30,12 @@ impl Time {
         Span(self.0).seconds()
     }
 
+    /// Since the epoch, rounded down.
+    #[inline]
+    pub fn whole_seconds(self) -> i64 {
+        self.0.div_euclid(Span::SECOND.0)
+    }
+
     /// The start of the interval of that length, counted from the epoch, which holds this time.
     #[inline]
     pub fn floor(self, length: Span) -> Self {

@@ -32,9 +32,7 @@ impl Check {
         let (rules, books, feeds) = (config.series.len(), config.book.len(), config.feeds().count());
         writeln!(out, "{} is valid. Series rules: {rules}, books: {books}, feeds: {feeds}.", self.config.display())?;
         writeln!(out, "False upward breaks to expect per day, at most:")?;
-        let mut defaults = Settings::default();
-        defaults.apply(&config.defaults);
-        writeln!(out, "  defaults: {}", self.false_breaks(&defaults))?;
+        writeln!(out, "  defaults: {}", self.false_breaks(&config.default_settings()))?;
         let mut resolver = Resolver::new(config.rules());
         for pattern in config.series.iter().filter_map(|overrides| overrides.pattern.as_ref()).take(LISTED_PATTERNS) {
             writeln!(out, "  {}: {}", printable(pattern), self.false_breaks(&resolver.settings(pattern)))?;

@@ -51,8 +51,8 @@ struct Output {
 
 impl Output {
     fn is_kept(&self, track: &Track) -> bool {
-        let warm_up = track.settings().levels.iter().map(|&level| track.settings().warm_up(level)).min();
-        self.every == 1 || (track.count() + 1).saturating_sub(warm_up.unwrap_or(0) as u64).is_multiple_of(self.every)
+        self.every == 1
+            || (track.count() + 1).saturating_sub(track.settings().least_warm_up() as u64).is_multiple_of(self.every)
     }
 
     fn add(&mut self, track: &Track) {

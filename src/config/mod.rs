@@ -14,7 +14,7 @@ use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
 
 use crate::{
-    engine::{Overrides, Positions, Rules},
+    engine::{Overrides, Positions, Rules, Settings},
     files::FileOptions,
     sources::{Feed, follow::Follow, nats::Nats, websocket::WebSocket},
 };
@@ -76,6 +76,13 @@ impl Config {
             validate::daemon(&config, &mut document);
         }
         document.verdict(path).map(|()| config)
+    }
+
+    /// The settings of a series that no `[[series]]` matches.
+    pub fn default_settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.apply(&self.defaults);
+        settings
     }
 
     pub fn rules(&self) -> Rules {

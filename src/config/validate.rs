@@ -3,16 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Config, document::Document};
-use crate::{
-    engine::{Resolver, Settings},
-    record::MAX_NAME_BYTES,
-};
+use crate::{engine::Resolver, record::MAX_NAME_BYTES};
 
 pub fn rules(config: &Config, document: &mut Document<'_>) {
     let mut resolver = Resolver::new(config.rules());
-    let mut defaults = Settings::default();
-    defaults.apply(&config.defaults);
-    let mut seen: BTreeSet<String> = defaults.conflicts().collect();
+    let mut seen: BTreeSet<String> = config.default_settings().conflicts().collect();
     seen.iter().for_each(|conflict| document.fault("defaults", 0, "window", conflict));
     config.defaults.faults().into_iter().for_each(|(key, message)| document.fault("defaults", 0, key, message));
     if config.defaults.pattern.is_some() {

@@ -76,6 +76,11 @@ impl Settings {
         USUAL_WARM_UP.max(level.sample_for(WARM_TAIL_POINTS)).min(self.window)
     }
 
+    /// How many losses the series needs before any of its levels is warm.
+    pub fn least_warm_up(&self) -> usize {
+        self.levels.iter().map(|&level| self.warm_up(level)).min().unwrap_or_default()
+    }
+
     pub fn reference(&self, intraday: bool) -> usize {
         self.reference.unwrap_or(if intraday { INTRADAY_REFERENCE } else { DAILY_REFERENCE })
     }

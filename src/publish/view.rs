@@ -78,7 +78,6 @@ impl SeriesView {
     pub fn of(series: &Series, now: Option<Time>) -> Self {
         let track = series.track();
         let settings = track.settings();
-        let warm_up = settings.levels.iter().map(|&level| settings.warm_up(level)).min().unwrap_or_default();
         Self {
             series: track.name().clone(),
             kind: track.kind(),
@@ -87,7 +86,7 @@ impl SeriesView {
             state: series.state(now.or(series.last_time()).unwrap_or_default()),
             stale_cause: series.stale_cause(),
             observations: track.count(),
-            observations_to_warm: warm_up.saturating_sub(track.history().losses.len()),
+            observations_to_warm: settings.least_warm_up().saturating_sub(track.history().losses.len()),
             horizon_seconds: track.horizon().map(Span::seconds),
             last_time: series.last_time(),
             shocks: track.shocks().0,

@@ -62,10 +62,6 @@ impl Book {
     pub fn name(&self) -> &str {
         &self.name
     }
-
-    pub fn positions(&self) -> Positions {
-        self.members.iter().map(|member| (member.name.to_string(), member.amount)).collect()
-    }
 }
 
 /// The period in which a member's loss falls. Daily closes are aligned by date, whatever their time of day.

@@ -95,7 +95,7 @@ impl Track {
     #[inline(always)]
     pub(super) fn observe(&mut self, step: Loss, arrival: Arrival, observer: &mut impl Observer) {
         let Loss { time, loss, .. } = step;
-        let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.0.div_euclid(Span::SECOND.0), loss));
+        let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.whole_seconds(), loss));
         self.count += 1;
         if self.monitors[0].risk().is_none_or(|risk| loss > risk.es) && !step.announced && !arrival.warm_start {
             self.check_shock(step, factor, arrival, observer);

@@ -77,13 +77,13 @@ impl Track {
         if self.history.losses.capacity() != self.retention() {
             self.history = History::of(self.retention(), self.history.all());
         }
-        let second = |time: Time| time.0.div_euclid(Span::SECOND.0);
         match self.history.newest_time().filter(|_| self.intraday && settings.daily_shape) {
-            Some(time) => _ = self.shape.get_or_insert_with(|| Box::new(DailyShape::new(second(time)))),
+            Some(time) => _ = self.shape.get_or_insert_with(|| Box::new(DailyShape::new(time.whole_seconds()))),
             None => self.shape = None,
         }
-        let adjust =
-            |TimedLoss { time, loss }| loss / self.shape.as_ref().map_or(1.0, |shape| shape.factor(second(time)));
+        let adjust = |TimedLoss { time, loss }| {
+            loss / self.shape.as_ref().map_or(1.0, |shape| shape.factor(time.whole_seconds()))
+        };
         let mut old = std::mem::take(&mut self.monitors);
         for &level in &settings.levels {
             let wanted = settings.detector(level, self.intraday);
