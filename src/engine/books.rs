@@ -11,8 +11,6 @@ pub struct Books {
     all: Vec<Book>,
     /// For each member, the books that hold it and its place in each.
     holders: HashMap<SmolStr, Vec<(usize, usize)>>,
-    /// The losses that the latest record gave.
-    pub(super) fresh: Vec<Loss>,
 }
 
 impl Books {
@@ -23,7 +21,7 @@ impl Books {
                 holders.entry(member.name.clone()).or_default().push((index, slot));
             }
         }
-        Self { all, holders, fresh: Vec::new() }
+        Self { all, holders }
     }
 
     pub fn all(&self) -> &[Book] {
@@ -34,16 +32,21 @@ impl Books {
         self.all.iter().any(|book| book.name == name)
     }
 
-    /// Passes the fresh losses of the series at `position` on to its books.
-    #[inline]
-    pub fn route(&mut self, position: usize, roster: &mut Roster, arrival: Arrival, observer: &mut impl Observer) {
-        for loss in self.fresh.drain(..) {
-            for &(index, slot) in self.holders.get(roster.all()[position].track().name()).into_iter().flatten() {
-                let book = &mut self.all[index];
-                let share = book.share(slot, roster.all()[position].track(), loss, arrival);
-                if let Some(own) = roster.position(&book.name) {
-                    book.add(share, roster.edit(own), arrival, observer);
-                }
+    /// Passes a loss of the series at `position` on to its books.
+    #[inline(never)]
+    pub fn route(
+        &mut self,
+        position: usize,
+        loss: Loss,
+        roster: &mut Roster,
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
+        for &(index, slot) in self.holders.get(roster.all()[position].track().name()).into_iter().flatten() {
+            let book = &mut self.all[index];
+            let share = book.share(slot, roster.all()[position].track(), loss, arrival);
+            if let Some(own) = roster.position(&book.name) {
+                book.add(share, roster.edit(own), arrival, observer);
             }
         }
     }

@@ -14,9 +14,9 @@ pub struct History {
 
 impl History {
     pub fn of(capacity: usize, entries: impl IntoIterator<Item = TimedLoss>) -> Self {
-        let mut history = Self { losses: Ring::new(capacity), timeline: Timeline::default() };
-        entries.into_iter().for_each(|entry| history.push(entry));
-        history
+        let mut timeline = Timeline::default();
+        let losses = entries.into_iter().inspect(|entry| timeline.push(entry.time, capacity)).map(|entry| entry.loss);
+        Self { losses: Ring::of(capacity, losses.collect()), timeline }
     }
 
     #[inline(always)]
@@ -25,9 +25,16 @@ impl History {
         self.timeline.push(time, self.losses.capacity());
     }
 
+    /// Asks for the memory that the next loss will be written to.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.losses.prefetch();
+        self.timeline.prefetch();
+    }
+
     #[inline]
     pub fn last(&self) -> Option<TimedLoss> {
-        Some(TimedLoss { time: self.timeline.newest(), loss: self.losses.newest(1).next()? })
+        Some(TimedLoss { time: self.timeline.newest(), loss: self.losses.newest_one()? })
     }
 
     pub fn newest_time(&self) -> Option<Time> {

@@ -47,6 +47,10 @@ pub enum Refusal {
 pub trait Observer {
     fn event(&mut self, event: Event);
 
+    /// What it hears next comes of the record at this index of the current batch, if it comes of any.
+    #[inline]
+    fn at_record(&mut self, _index: usize) {}
+
     /// A line of the current input was skipped.
     fn rejected(&mut self, _rejection: Rejection) {}
 

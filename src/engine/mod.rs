@@ -10,14 +10,17 @@ mod books;
 mod commands;
 mod event;
 mod history;
+mod index;
 mod input;
 mod limit;
 mod liveness;
 mod monitor;
+mod relay;
 mod roster;
 mod rules;
 mod series;
 mod settings;
+mod side_by_side;
 mod stored;
 mod timeline;
 mod track;
@@ -31,9 +34,9 @@ pub use input::{Command, Input, Observer, Refusal, Tally};
 pub use limit::{LimitState, Measure};
 pub use liveness::State;
 pub use monitor::{CHARTED, Monitor};
+use relay::Relay;
 pub use roster::{Roster, SharedSeries};
 pub use rules::{Positions, Resolver, Rules};
-use series::Outlet;
 pub use series::Series;
 pub use settings::{Overrides, Settings};
 pub use stored::Frame;
@@ -47,12 +50,13 @@ pub struct Engine {
     roster: Roster,
     books: Books,
     tally: Tally,
+    /// Empty between inputs.
+    relay: Relay,
 }
 
 impl Engine {
     pub fn new(rules: Rules) -> Self {
-        let resolver = Resolver::new(Rules::default());
-        let mut engine = Self { resolver, roster: Roster::default(), books: Books::default(), tally: Tally::default() };
+        let mut engine = Self::from_frame(Frame::default());
         engine.configure(&rules, Time::default(), &mut Vec::new());
         engine.books.refresh(None, &mut engine.roster, Arrival::default(), &mut Vec::new());
         engine
@@ -103,41 +107,51 @@ impl Engine {
         &self.tally
     }
 
-    #[inline(always)]
-    fn with_series<O: Observer>(
-        &mut self,
-        position: usize,
-        arrival: Arrival,
-        observer: &mut O,
-        work: impl FnOnce(&mut Series, &mut Outlet<'_, O>),
-    ) {
-        let has_books = !self.books.all().is_empty();
-        let losses = has_books.then_some(&mut self.books.fresh);
-        work(self.roster.edit(position), &mut Outlet { arrival, observer, tally: &mut self.tally, losses });
-        if has_books {
-            self.books.route(position, &mut self.roster, arrival, observer);
-        }
+    fn deliver<O: Observer>(&mut self, arrival: Arrival, observer: &mut O) {
+        let Self { relay, roster, books, tally, .. } = self;
+        relay.deliver(roster, arrival, tally, observer, |roster, observer, position, loss| {
+            if !books.all().is_empty() {
+                books.route(position, *loss, roster, arrival, observer);
+            }
+        });
     }
 
-    fn close_due_bars(&mut self, position: usize, now: Time, observer: &mut impl Observer) {
-        if self.roster.all()[position].has_bar_due(now) {
-            self.with_series(position, Arrival::at(now), observer, |series, outlet| series.close_due_bars(now, outlet));
+    /// Lets `work` take steps in each of those series that `is_due` holds for.
+    fn step_series(
+        &mut self,
+        positions: impl Iterator<Item = usize>,
+        is_due: impl Fn(&Series) -> bool,
+        work: impl Fn(&mut Series, &mut Relay),
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
+        for position in positions {
+            if is_due(&self.roster.all()[position]) {
+                self.relay.origin.position = position as u32;
+                work(self.roster.edit(position), &mut self.relay);
+            }
+            if self.relay.is_full() {
+                self.deliver(arrival, observer);
+            }
         }
+        self.deliver(arrival, observer);
+    }
+
+    fn close_due_bars(&mut self, positions: impl Iterator<Item = usize>, now: Time, observer: &mut impl Observer) {
+        let close = |series: &mut Series, relay: &mut Relay| series.close_due_bars(now, relay);
+        self.step_series(positions, |series| series.has_bar_due(now), close, Arrival::at(now), observer);
     }
 
     fn flush(&mut self, arrival: Arrival, observer: &mut impl Observer) {
-        for position in 0..self.roster.all().len() {
-            if arrival.clock.is_none_or(|now| self.roster.all()[position].liveness.heard == now) {
-                self.with_series(position, arrival, observer, Series::flush);
-            }
-        }
+        let was_fed = |series: &Series| arrival.clock.is_none_or(|now| series.liveness.heard == now);
+        self.step_series(0..self.roster.all().len(), was_fed, Series::flush, arrival, observer);
         self.books.refresh(None, &mut self.roster, arrival, observer);
         self.books.close_rows(Time::MAX, &mut self.roster, arrival, observer);
     }
 
     fn advance(&mut self, now: Time, caught_up: bool, observer: &mut impl Observer) {
         if caught_up {
-            (0..self.roster.all().len()).for_each(|position| self.close_due_bars(position, now, observer));
+            self.close_due_bars(0..self.roster.all().len(), now, observer);
             self.books.close_rows(now, &mut self.roster, Arrival::at(now), observer);
         }
         let mut expired = Vec::new();

@@ -1,5 +1,6 @@
 //! One series at one level: its rolling estimates, detector, backtest and alarm.
 
+use fearless_simd::{Simd, dispatch};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,7 @@ use crate::{
         Level, Risk,
         backtest::Backtest,
         bands::{Bands, bands},
+        cache::Depth,
         detector::{Break, Detector, DetectorSettings, Direction},
         ring::Ring,
         window::RollingRisk,
@@ -53,6 +55,9 @@ impl Clone for BandCache {
 }
 
 impl Monitor {
+    /// How much of it every loss touches.
+    pub(super) const BUSY_BYTES: usize = std::mem::offset_of!(Self, detector) + Detector::BUSY_BYTES;
+
     pub(super) fn new(settings: DetectorSettings) -> Self {
         Self {
             clears_at: None,
@@ -68,25 +73,55 @@ impl Monitor {
         }
     }
 
-    #[inline]
+    /// Asks for the memory that any loss is written to.
+    #[inline(always)]
     pub(super) fn prefetch(&self) {
         self.trail.prefetch();
         self.detector.prefetch();
     }
 
+    /// Asks for more if `loss` will change the window's tail, and says whether it will.
+    #[inline(always)]
+    pub(super) fn prefetch_tail(&self, loss: f64, depth: Depth) -> bool {
+        let changes = self.rolling.is_changed_by(loss);
+        if changes {
+            self.rolling.prefetch(depth);
+            if loss > self.rolling.risk().var {
+                self.backtest.prefetch(depth);
+            }
+        }
+        changes
+    }
+
     /// Takes a loss that `losses` has just taken. The detector sees it `adjusted` for the time of day.
     #[inline(always)]
-    pub(super) fn observe(&mut self, loss: f64, adjusted: f64, losses: &Ring<f64>) -> Option<Break> {
+    pub(super) fn observe(&mut self, simd: impl Simd, loss: f64, adjusted: f64, losses: &Ring<f64>) -> Option<Break> {
+        // A full window is warm, and a loss that leaves it as it is lies below VaR.
+        if self.rolling.passes_over(loss) {
+            self.backtest.count_calm();
+        } else {
+            self.estimate(loss, losses);
+        }
+        self.detect(simd, adjusted)
+    }
+
+    #[inline(never)]
+    fn estimate(&mut self, loss: f64, losses: &Ring<f64>) {
         if let Some(forecast) = self.risk() {
             self.backtest.observe(loss, forecast);
         }
         self.rolling.update(loss, losses);
-        self.detect(adjusted)
+    }
+
+    /// Whether `loss` is above ES, or there is no ES yet.
+    #[inline(always)]
+    pub(super) fn may_be_shocked_by(&self, loss: f64) -> bool {
+        self.rolling.is_stirred_by(loss) && self.risk().is_none_or(|risk| loss > risk.es)
     }
 
     #[inline(always)]
-    fn detect(&mut self, adjusted: f64) -> Option<Break> {
-        let found = self.detector.observe(adjusted);
+    fn detect(&mut self, simd: impl Simd, adjusted: f64) -> Option<Break> {
+        let found = self.detector.observe_with(simd, adjusted);
         self.trail.push((self.detector.rough_ratio() * TRAIL_STEPS) as u8);
         found
     }
@@ -101,9 +136,9 @@ impl Monitor {
     pub(super) fn retrain(&mut self, settings: DetectorSettings, adjusted: &[f64]) {
         (self.detector, self.warm_up) = (Detector::new(settings), settings.warm_up);
         (self.trail, self.last_change) = (Ring::new(CHARTED), None);
-        for &loss in adjusted {
-            self.detect(loss);
-        }
+        dispatch!(fearless_simd::Level::new(), simd => for &loss in adjusted {
+            self.detect(simd, loss);
+        });
     }
 
     pub fn detector_settings(&self) -> DetectorSettings {

@@ -3,11 +3,9 @@
 //! A series is shared with its readers and copied only if it changes while one holds it, so that neither a scrape nor
 //! a snapshot stops ingestion.
 
-use foldhash::HashMap;
-use smol_str::SmolStr;
 use triomphe::Arc;
 
-use super::Series;
+use super::{Series, index::Index};
 
 pub type SharedSeries = Arc<Series>;
 
@@ -15,22 +13,32 @@ pub type SharedSeries = Arc<Series>;
 #[inline(always)]
 pub fn edit(series: &mut SharedSeries) -> &mut Series {
     if !series.is_unique() {
-        Arc::make_mut(series);
+        copy(series);
     }
     Arc::get_mut(series).expect("nobody else holds it")
+}
+
+#[cold]
+fn copy(series: &mut SharedSeries) {
+    Arc::make_mut(series);
 }
 
 #[derive(Debug, Default)]
 pub struct Roster {
     all: Vec<SharedSeries>,
-    positions: HashMap<SmolStr, u32>,
+    positions: Index,
     removals: u64,
 }
 
 impl Roster {
-    #[inline]
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.positions.get(name).map(|&position| position as usize)
+        self.positions.get(name).map(|position| position as usize)
+    }
+
+    /// As [`Self::position`], and quicker if that is `last` or the one after.
+    #[inline(always)]
+    pub(super) fn position_near(&self, name: &str, last: u32) -> Option<u32> {
+        self.positions.get_near(name, last)
     }
 
     pub fn get(&self, name: &str) -> Option<&SharedSeries> {
@@ -51,13 +59,9 @@ impl Roster {
         edit(&mut self.all[position])
     }
 
-    pub(super) fn all_mut(&mut self) -> &mut [SharedSeries] {
-        &mut self.all
-    }
-
     pub(super) fn insert(&mut self, series: SharedSeries) -> usize {
         self.remove(series.track().name());
-        self.positions.insert(series.track().name().clone(), self.all.len() as u32);
+        self.positions.push(series.track().name());
         self.all.push(series);
         self.all.len() - 1
     }
@@ -65,17 +69,21 @@ impl Roster {
     /// Takes back the latest insertion, which moves no other series.
     pub(super) fn remove_newest(&mut self) {
         if let Some(series) = self.all.pop() {
-            self.positions.remove(series.track().name());
+            self.positions.swap_remove(series.track().name());
         }
     }
 
     pub(super) fn remove(&mut self, name: &str) -> Option<SharedSeries> {
-        let position = self.positions.remove(name)?;
+        let position = self.positions.swap_remove(name)?;
         let removed = self.all.swap_remove(position as usize);
-        if let Some(moved) = self.all.get(position as usize) {
-            self.positions.insert(moved.track().name().clone(), position);
-        }
         self.removals += 1;
         Some(removed)
+    }
+}
+
+impl AsMut<[SharedSeries]> for Roster {
+    #[inline(always)]
+    fn as_mut(&mut self) -> &mut [SharedSeries] {
+        &mut self.all
     }
 }

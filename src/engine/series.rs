@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arrival, Detail, Observer, Settings, StaleCause, State, Tally, Track, liveness::Liveness};
+use super::{
+    Arrival, Detail, Observer, Settings, StaleCause, State, Track,
+    liveness::Liveness,
+    relay::{Rare, Relay},
+};
 use crate::{
-    record::{Kind, Reason, Record, Rejection},
-    returns::{Loss, Sampler, Step},
-    stats::ring::prefetch,
+    record::{Batch, Kind, Reason, Rejection},
+    returns::Sampler,
+    stats::cache::prefetch_bytes,
     time::Time,
 };
 
@@ -20,51 +24,6 @@ pub struct Series {
     is_book: bool,
     sampler: Sampler,
     pub(super) track: Track,
-}
-
-/// Where a series' steps lead, besides its own track.
-pub(super) struct Outlet<'a, O> {
-    pub arrival: Arrival,
-    pub observer: &'a mut O,
-    pub tally: &'a mut Tally,
-    /// Collects the losses, if books need them.
-    pub losses: Option<&'a mut Vec<Loss>>,
-}
-
-impl<O: Observer> Outlet<'_, O> {
-    #[inline(always)]
-    fn take(&mut self, step: Step, track: &mut Track) {
-        match step {
-            Step::Accepted => self.tally.accepted += u64::from(!self.arrival.warm_start),
-            Step::Loss(loss) => {
-                track.observe(loss, self.arrival, self.observer);
-                if let Some(losses) = &mut self.losses {
-                    losses.push(loss);
-                }
-            }
-            rare => self.take_rare(rare, track),
-        }
-    }
-
-    #[cold]
-    fn take_rare(&mut self, step: Step, track: &mut Track) {
-        match step {
-            Step::Accepted | Step::Loss(_) => self.take(step, track),
-            Step::Gap(gap) => track.observe_gap(gap, self.arrival, self.observer),
-            Step::Jump(jump) => track.observe_jump(jump, self.arrival, self.observer),
-            Step::Discarded(rejection) => {
-                let rejection = rejection.of(track.name());
-                self.tally.count(rejection.reason, 1, self.arrival);
-                self.observer.discarded(rejection);
-            }
-        }
-    }
-
-    #[cold]
-    pub fn reject(&mut self, rejection: Rejection) {
-        self.tally.count(rejection.reason, 1, self.arrival);
-        self.observer.rejected(rejection);
-    }
 }
 
 impl Series {
@@ -81,71 +40,71 @@ impl Series {
         self.is_book
     }
 
-    /// `settings` are lent by the caller, and become this series' own, so that the track stays free to change.
+    /// Checks the record at `index`, and tells `relay` what comes of it. The track is left as it is.
     #[inline(always)]
-    pub(super) fn push(
-        &mut self,
-        record: Record<'_>,
-        settings: &mut Arc<Settings>,
-        outlet: &mut Outlet<'_, impl Observer>,
-    ) {
-        if !Arc::ptr_eq(self.track.settings(), settings) {
-            settings.clone_from(self.track.settings());
-        }
-        let (newest, arrival) = (self.sampler.newest(), outlet.arrival);
-        if arrival.warm_start
-            && self.liveness.heard != arrival.clock.unwrap_or_default()
-            && record.time <= newest.map(|newest| newest.0)
+    pub(super) fn sample(&mut self, batch: &Batch, index: usize, arrival: Arrival, relay: &mut Relay) {
+        let (record, newest) = (batch.nameless(index), self.sampler.newest());
+        let sampling = &self.track.settings().sampling;
+        if !self.sampler.push_routine(
+            record,
+            sampling,
+            #[inline(always)]
+            |step| relay.step(step),
+        ) && !self.sample_with_care(batch, index, arrival, relay)
         {
             return;
         }
-        if self.is_book {
-            let rejection = Rejection::new(record.line, Reason::WrongKind, "a book takes its losses from its members");
-            return outlet.reject(rejection.of(record.series));
-        }
-        let clock = arrival.clock.filter(|_| !arrival.warm_start);
-        match self.sampler.push(
-            record,
-            clock,
-            &settings.sampling,
-            #[inline(always)]
-            |step| outlet.take(step, &mut self.track),
-        ) {
-            Ok(()) => {
-                if let Some(now) = arrival.clock
-                    && self.liveness.hear(now, newest.is_some_and(|newest| newest.1 != record.value))
-                {
-                    let last_time = newest.map_or(now, |newest| newest.0);
-                    outlet
-                        .observer
-                        .event(self.track.event(record.time.unwrap_or(now), Detail::SeriesResumed { last_time }));
-                }
-            }
-            Err(rejection) => outlet.reject(rejection.of(record.series)),
+        if let Some(now) = arrival.clock
+            && self.liveness.hear(now, newest.is_some_and(|newest| newest.1 != record.value))
+        {
+            relay.rare(Rare::Resumed {
+                time: record.time.unwrap_or(now),
+                last_time: newest.map_or(now, |newest| newest.0),
+            });
         }
     }
 
-    /// Asks for the part of it that every record touches, which its fields are ordered to keep small.
-    #[inline]
-    pub(super) fn prefetch(&self) {
-        const BUSY_BYTES: usize = 768;
-        (0..BUSY_BYTES).step_by(64).for_each(|offset| prefetch(std::ptr::from_ref(self).wrapping_byte_add(offset)));
-        self.track.prefetch_monitor_count();
+    /// Returns whether the sampler took the record. It reads the record again, so that the usual path need not keep it.
+    #[cold]
+    #[inline(never)]
+    fn sample_with_care(&mut self, batch: &Batch, index: usize, arrival: Arrival, relay: &mut Relay) -> bool {
+        let record = batch.nameless(index);
+        let is_repeated = arrival.warm_start
+            && self.liveness.heard != arrival.clock.unwrap_or_default()
+            && record.time <= self.sampler.newest().map(|newest| newest.0);
+        let outcome = if self.is_book {
+            Err(Rejection::new(record.line, Reason::WrongKind, "a book takes its losses from its members"))
+        } else if is_repeated {
+            return false;
+        } else {
+            let clock = arrival.clock.filter(|_| !arrival.warm_start);
+            self.sampler.push(record, clock, &self.track.settings().sampling, |step| relay.step(step))
+        };
+        outcome.map_err(|rejection| relay.rare(Rare::Rejected(rejection.of(self.track.name())))).is_ok()
+    }
+
+    /// Asks for all that [`Self::sample`] reads: from the count of its holders, just before it, to the track's settings.
+    #[inline(always)]
+    pub(super) fn prefetch_sampler(&self) {
+        prefetch_bytes(std::ptr::from_ref(self).wrapping_byte_sub(8), std::mem::offset_of!(Self, track) + 16);
+    }
+
+    /// Asks for what the sampler points to.
+    #[inline(always)]
+    pub(super) fn prefetch_for_record(&self) {
+        self.sampler.prefetch();
     }
 
     pub(super) fn has_bar_due(&self, now: Time) -> bool {
         self.sampler.bar_deadline(self.liveness.heard, &self.track.settings().sampling).is_some_and(|due| due <= now)
     }
 
-    pub(super) fn close_due_bars(&mut self, now: Time, outlet: &mut Outlet<'_, impl Observer>) {
-        let settings = self.track.settings().clone();
-        self.sampler
-            .advance(now, self.liveness.heard, &settings.sampling, &mut |step| outlet.take(step, &mut self.track));
+    pub(super) fn close_due_bars(&mut self, now: Time, relay: &mut Relay) {
+        self.sampler.advance(now, self.liveness.heard, &self.track.settings().sampling, &mut |step| relay.step(step));
     }
 
-    pub(super) fn flush(&mut self, outlet: &mut Outlet<'_, impl Observer>) {
-        let settings = self.track.settings().clone();
-        self.sampler.flush(&settings.sampling, &mut |step| outlet.take(step, &mut self.track));
+    pub(super) fn flush(&mut self, relay: &mut Relay) {
+        self.sampler.flush(&self.track.settings().sampling, &mut |step| relay.step(step));
     }
 
     pub(super) fn goes_stale(&self, now: Time) -> Option<StaleCause> {

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Book, Engine, Resolver, Roster, Rules, Series, SharedSeries, Tally, books::Books};
+use super::{Book, Engine, Relay, Resolver, Roster, Rules, Series, SharedSeries, Tally, books::Books};
 
 /// All of an engine but its series, which are many and are stored one by one.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Frame {
     rules: Rules,
     books: Vec<Book>,
@@ -19,7 +19,13 @@ impl Engine {
 
     /// An engine that waits to [adopt](Self::adopt) its series.
     pub fn from_frame(Frame { rules, books, tally }: Frame) -> Self {
-        Self { resolver: Resolver::new(rules), roster: Roster::default(), books: Books::new(books), tally }
+        Self {
+            resolver: Resolver::new(rules),
+            roster: Roster::default(),
+            books: Books::new(books),
+            tally,
+            relay: Relay::default(),
+        }
     }
 
     /// Takes in a stored series, under the settings that this engine gives its name.

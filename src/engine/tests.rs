@@ -147,6 +147,49 @@ fn neither_batching_nor_storing_changes_any_event() {
 }
 
 #[test]
+fn threads_change_neither_the_events_nor_their_order() {
+    #[derive(Default)]
+    struct Listener(bool, Vec<String>);
+    impl Observer for Listener {
+        fn event(&mut self, event: Event) {
+            self.1.push(format!("{event:?}"));
+        }
+
+        fn rejected(&mut self, rejection: crate::record::Rejection) {
+            self.1.push(rejection.to_string());
+        }
+
+        fn watches_losses(&self) -> bool {
+            self.0
+        }
+    }
+    for count in [2, 7, 300] {
+        let names: Vec<String> = (0..count).map(|index| format!("S{index}")).collect();
+        let (mut random, mut noise) = (generator(count as u64), Model::t4().start(2));
+        let records: Vec<_> = (0..120_000)
+            .map(|index| {
+                // Series keep joining, and now and then a record is late, or of the wrong kind.
+                let name = &names[random.random_range(0..count.min(2 + index / 200))];
+                let time = START + Span::HOUR.times(index as i64 - if random.random_ratio(1, 900) { 2000 } else { 0 });
+                let kind = if random.random_ratio(1, 900) { Kind::Price } else { Kind::Return };
+                Record {
+                    kind,
+                    line: index as u64,
+                    ..record(name, time, noise.draw() * (1 + index / 90_000 * 4) as f64)
+                }
+            })
+            .collect();
+        let [in_turn, side_by_side] = [true, false].map(|watches_losses| {
+            let (mut engine, mut listener) = (Engine::new(Rules::default()), Listener(watches_losses, Vec::new()));
+            records.chunks(9000).for_each(|chunk| engine.ingest(&batch(chunk.to_vec()), &mut listener));
+            (listener.1, engine.tally().clone())
+        });
+        assert!(in_turn.0.iter().any(|said| said.contains("EsBreak")) && in_turn.1.rejected.len() >= 2);
+        assert!(in_turn == side_by_side, "{count} series");
+    }
+}
+
+#[test]
 fn an_alarm_ends_by_time_by_a_fall_or_by_a_further_break() {
     let story = |clear_after, stretches: &[(usize, f64)]| {
         Run::new(rules(Overrides { clear_after: Some(clear_after), ..Default::default() }))

@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Span, Time};
+use crate::{
+    stats::cache::prefetch,
+    time::{Span, Time},
+};
 
 /// Runs of equal steps. The newest run is held open, and the others are packed as variable-length integers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -28,6 +31,14 @@ impl Timeline {
         }
         self.repeats += 1;
         self.newest = time;
+    }
+
+    /// A series whose step has changed lately may well change it again.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if self.repeats < 8 {
+            self.packed.back().into_iter().for_each(|byte| prefetch(byte));
+        }
     }
 
     pub fn newest(&self) -> Time {

@@ -16,7 +16,7 @@ use crate::record::{
     cells::Cells,
     excerpt,
     json::JsonLines,
-    lines::{Line, Lines},
+    lines::{Line, LineReader, Lines, Run},
     table::Table,
     times::{Digits, TimeNotation},
 };
@@ -32,12 +32,16 @@ pub struct FileReader {
     /// Read already, and not yet decoded.
     buffer: Vec<u8>,
     lines: Lines,
-    rows: Rows,
-    /// The file's index, above its line numbers in every record.
-    line_base: u64,
+    rows: NumberedRows,
     ended: bool,
     notes: Vec<String>,
     spare: Batch,
+}
+
+struct NumberedRows {
+    rows: Rows,
+    /// The file's index, above its line numbers in every record.
+    line_base: u64,
 }
 
 enum Rows {
@@ -83,8 +87,7 @@ impl FileReader {
             text,
             buffer,
             lines: Lines::new(terminator),
-            rows,
-            line_base,
+            rows: NumberedRows { rows, line_base },
             ended: false,
             notes,
             spare: Batch::default(),
@@ -101,26 +104,22 @@ impl FileReader {
         let mut batch = std::mem::take(&mut self.spare);
         self.ended = self.buffer.is_empty();
         if self.ended {
-            self.lines.finish(|line| self.rows.take(line, self.line_base, &mut batch))
+            self.lines.finish(|line| self.rows.take(line, &mut batch))
         } else {
-            self.lines.feed(
-                &self.buffer,
-                #[inline(always)]
-                |line| self.rows.take(line, self.line_base, &mut batch),
-            )
+            self.lines.feed(&self.buffer, &mut self.rows, &mut batch)
         }
         self.buffer.clear();
         self.spare = batch.alike();
-        if let Rows::Table(rows) = &mut self.rows {
+        if let Rows::Table(rows) = &mut self.rows.rows {
             self.ended |= rows.outcome.take().transpose()?.is_some();
-            rows.check_assumed_prices(&batch, self.line_base)?;
+            rows.check_assumed_prices(&batch, self.rows.line_base)?;
         }
         Ok(Some(batch))
     }
 
     pub fn reading(&self) -> Reading {
         let mut notes = self.notes.clone();
-        if let Rows::Table(rows) = &self.rows
+        if let Rows::Table(rows) = &self.rows.rows
             && rows.table.empty_cells > 0
         {
             notes.push(format!("{} cells without a value passed over", rows.table.empty_cells));
@@ -162,14 +161,26 @@ impl Rows {
             TableRows { table, header, first_line, chosen: options.table.is_some(), stray_line: 0, outcome: None };
         Ok((Self::Table(rows.into()), notes))
     }
+}
+
+impl LineReader for NumberedRows {
+    fn take_run(&mut self, text: &str, first_line: u64, batch: &mut Batch) -> Run {
+        match &mut self.rows {
+            Rows::Table(rows) if first_line >= rows.first_line => {
+                rows.table.decode_run(text, self.line_base + first_line, batch)
+            }
+            _ => Run::default(),
+        }
+    }
 
     #[inline(always)]
-    fn take(&mut self, line: Result<Line<'_>, Rejection>, line_base: u64, batch: &mut Batch) {
-        let outcome = match (self, line) {
+    fn take(&mut self, line: Result<Line<'_>, Rejection>, batch: &mut Batch) {
+        let line_base = self.line_base;
+        let outcome = match (&mut self.rows, line) {
             (_, Err(rejection)) => Err(Rejection { line: line_base + rejection.line, ..rejection }),
-            (Self::Json(json), Ok(line)) => json.decode(Line { number: line_base + line.number, ..line }, batch),
-            (Self::Table(rows), Ok(line)) if line.number < rows.first_line => Ok(()),
-            (Self::Table(rows), Ok(line)) => rows
+            (Rows::Json(json), Ok(line)) => json.decode(Line { number: line_base + line.number, ..line }, batch),
+            (Rows::Table(rows), Ok(line)) if line.number < rows.first_line => Ok(()),
+            (Rows::Table(rows), Ok(line)) => rows
                 .table
                 .decode(Line { number: line_base + line.number, ..line }, batch)
                 .or_else(|rejection| rows.examine(line, rejection)),

@@ -48,7 +48,7 @@ pub fn recent(track: &Track, monitor: &Monitor) -> Vec<Point> {
     let (settings, level) = (track.settings(), monitor.level());
     let past = track.history().timed(settings.window + CHARTED);
     let (earlier, shown) = past.split_at(past.len().saturating_sub(CHARTED));
-    let mut losses = Ring::of(settings.window, earlier.iter().map(|entry| entry.loss));
+    let mut losses = Ring::of(settings.window, earlier.iter().map(|entry| entry.loss).collect());
     let mut rolling = RollingRisk::new(level, settings.window, &losses);
     let band_step = (settings.window * CHARTED / BAND_WORK).max(1);
     let point = |(age, (&entry, ratio)): (usize, (&TimedLoss, f32))| {

@@ -36,13 +36,13 @@ impl Batch {
         Self { names, rows, ..Self::default() }
     }
 
-    /// Adds the record, or its rejection if it has a [fault](Record::fault).
+    /// Adds the record, or its rejection if no series could take it.
     #[inline(always)]
     pub fn push(&mut self, record: Record<'_>) {
-        if let Some(rejection) = record.fault() {
-            return self.reject(rejection);
-        }
         let Record { series, time, kind, value, line } = record;
+        if !record.is_sound() {
+            return self.reject(Rejection::unsound(series, kind, value, line));
+        }
         self.names.push_str(series);
         let rest = line << 12 | (series.len() as u64) << 2 | kind as u64;
         let row: Row = [time.unwrap_or(NO_TIME).0.to_le_bytes(), value.to_le_bytes(), rest.to_le_bytes()];
@@ -54,26 +54,32 @@ impl Batch {
     }
 
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+        self.names().enumerate().map(|(index, series)| Record { series, ..self.nameless(index) })
+    }
+
+    #[inline]
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         let mut names = self.names.as_str();
-        self.rows().iter().map(move |&[when, value, rest]| {
-            let rest = u64::from_le_bytes(rest);
-            let series;
-            (series, names) = names.split_at((rest as usize >> 2) & 1023);
-            let time = time(when);
-            Record {
-                series,
-                time,
-                kind: Kind::ALL[rest as usize & 3],
-                value: f64::from_le_bytes(value),
-                line: rest >> 12,
-            }
+        self.rows().iter().map(move |row| {
+            let name;
+            (name, names) = names.split_at((u64::from_le_bytes(row[2]) as usize >> 2) & 1023);
+            name
         })
+    }
+
+    /// The record at `index`, but for its name, which only going through them in order can find.
+    #[inline(always)]
+    pub fn nameless(&self, index: usize) -> Record<'static> {
+        let [when, value, rest] = self.rows()[index];
+        let (value, rest) = (f64::from_le_bytes(value), u64::from_le_bytes(rest));
+        Record { series: "", time: time(when), kind: Kind::ALL[rest as usize & 3], value, line: rest >> 12 }
     }
 
     pub fn times(&self) -> impl DoubleEndedIterator<Item = Option<Time>> {
         self.rows().iter().map(|row| time(row[0]))
     }
 
+    #[inline(always)]
     fn rows(&self) -> &[Row] {
         self.rows.as_chunks().0.as_chunks().0
     }

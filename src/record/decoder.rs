@@ -8,7 +8,7 @@ use super::{
     excerpt,
     json::JsonLines,
     layout::{Column, Layout, Wishes},
-    lines::{Line, Lines},
+    lines::{Line, LineReader, Lines, Run},
     names,
     table::Table,
     times::Digits,
@@ -51,11 +51,7 @@ impl Decoder {
 
     /// Decodes every complete line, and keeps a partial last one.
     pub fn feed(&mut self, bytes: &[u8], batch: &mut Batch) {
-        self.lines.feed(
-            bytes,
-            #[inline(always)]
-            |line| self.stream.take(line, batch),
-        );
+        self.lines.feed(bytes, &mut self.stream, batch);
     }
 
     /// The end of the input: decodes a last line that has no newline.
@@ -102,7 +98,7 @@ struct Stream {
     fresh: bool,
 }
 
-impl Stream {
+impl LineReader for Stream {
     #[inline(always)]
     fn take(&mut self, line: Result<Line<'_>, Rejection>, batch: &mut Batch) {
         if let Err(rejection) = line.and_then(|line| self.decode(line, batch)) {
@@ -110,6 +106,15 @@ impl Stream {
         }
     }
 
+    fn take_run(&mut self, text: &str, first_line: u64, batch: &mut Batch) -> Run {
+        match &mut self.table {
+            Some(table) if !self.fresh => table.decode_run(text, first_line, batch),
+            _ => Run::default(),
+        }
+    }
+}
+
+impl Stream {
     #[inline(always)]
     fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
         let Some(table) = &mut self.table else {

@@ -149,7 +149,7 @@ impl Mapping {
         let kind = self.kind.unwrap_or(Kind::Price);
         let fields = || {
             let written = need(&self.value, "value")?;
-            let value = parse_number(&written).ok_or_else(|| Rejection::bad_value(line, kind, &written))?;
+            let value = parse_number(&*written).ok_or_else(|| Rejection::bad_value(line, kind, &written))?;
             let written = self.time.as_ref().map(|path| need(path, "time")).transpose()?;
             let time = written.map(|written| parse_time(&written).ok_or_else(|| Rejection::bad_time(line, &written)));
             Ok((time.transpose()?, value))

@@ -11,6 +11,7 @@ mod mapping;
 pub(crate) mod names;
 pub(crate) mod number;
 mod rejection;
+mod short_number;
 pub(crate) mod table;
 pub(crate) mod times;
 
@@ -73,24 +74,9 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// Why no series could take this record, if none could.
+    /// Whether any series could take it.
     #[inline(always)]
-    pub fn fault(&self) -> Option<Rejection> {
-        let is_sound = (1..=MAX_NAME_BYTES).contains(&self.series.len()) && self.value.abs() <= MAX_MAGNITUDE;
-        (!is_sound).then(|| self.rejection())
-    }
-
-    #[cold]
-    fn rejection(self) -> Rejection {
-        let (reason, detail) = if self.series.is_empty() {
-            (Reason::MissingField, "the series name is empty".to_owned())
-        } else if self.series.len() > MAX_NAME_BYTES {
-            let detail = format!("the series name is longer than {MAX_NAME_BYTES} bytes");
-            return Rejection::new(self.line, Reason::TooLong, detail);
-        } else {
-            let (kind, value) = (self.kind.name(), self.value);
-            (Reason::BadValue, format!("the {kind} is {value:e}, not a number within ±{MAX_MAGNITUDE:e}"))
-        };
-        Rejection::new(self.line, reason, detail).of(self.series)
+    fn is_sound(&self) -> bool {
+        (1..=MAX_NAME_BYTES).contains(&self.series.len()) && self.value.abs() <= MAX_MAGNITUDE
     }
 }

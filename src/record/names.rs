@@ -126,7 +126,7 @@ pub(crate) fn is_header(cells: &[String]) -> bool {
     // Symbols may be whole numbers, as in Tokyo.
     let is_data = |cell: &String| {
         cell.contains(['{', '"'])
-            || parse_number(cell).map_or(parse_time(cell).is_some(), |_| cell.contains('.') || cell.len() > 6)
+            || parse_number(cell).map_or_else(|| parse_time(cell).is_some(), |_| cell.contains('.') || cell.len() > 6)
     };
-    cells.iter().any(|cell| is_known(key(cell))) && !cells.iter().any(is_data)
+    !cells.iter().any(is_data) && cells.iter().any(|cell| is_known(key(cell)))
 }

@@ -2,10 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::short_number;
+
 /// A plain decimal number such as `-1.5e-3`, rounded correctly. NaN and infinity are not numbers.
 #[inline(always)]
-pub fn parse_number(text: &str) -> Option<f64> {
-    fast_float2::parse(text).ok().filter(|number: &f64| number.is_finite())
+pub fn parse_number(text: impl AsRef<[u8]>) -> Option<f64> {
+    match short_number::parse(text.as_ref()) {
+        None => fast_float2::parse(text).ok().filter(|number: &f64| number.is_finite()),
+        number => number,
+    }
 }
 
 /// What separates the whole part of a number from its fraction. The other mark may group thousands.
@@ -31,7 +36,8 @@ const CURRENCY_CODES: &[&str] =
 
 /// Whether a cell is one of the usual ways to say that there is no value.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(cell)) || cell == "#N/A N/A"
+    !cell.ends_with(|last: char| last.is_ascii_digit())
+        && (MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(cell)) || cell == "#N/A N/A")
 }
 
 impl DecimalMark {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, MAX_NAME_BYTES};
+use super::{Kind, MAX_MAGNITUDE, MAX_NAME_BYTES};
 
 macro_rules! reasons {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
@@ -65,6 +65,19 @@ impl Rejection {
 
     pub fn of(self, series: &str) -> Self {
         Self { series: (1..=MAX_NAME_BYTES).contains(&series.len()).then(|| series.to_owned()), ..self }
+    }
+
+    /// Of a record that no series could take.
+    #[cold]
+    pub(super) fn unsound(series: &str, kind: Kind, value: f64, line: u64) -> Self {
+        let (reason, detail) = if series.is_empty() {
+            (Reason::MissingField, "the series name is empty".to_owned())
+        } else if series.len() > MAX_NAME_BYTES {
+            (Reason::TooLong, format!("the series name is longer than {MAX_NAME_BYTES} bytes"))
+        } else {
+            (Reason::BadValue, format!("the {} is {value:e}, not a number within ±{MAX_MAGNITUDE:e}", kind.name()))
+        };
+        Self::new(line, reason, detail).of(series)
     }
 
     #[cold]

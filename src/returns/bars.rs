@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Span, Time};
+use crate::{
+    stats::cache::prefetch,
+    time::{Span, Time},
+};
 
 /// One value at one time: a record, or the bar that several made.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -36,8 +39,9 @@ impl OpenBars {
     }
 
     /// In a bar the latest value wins, unless values are `summed`.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, point: Point, summed: bool) {
+        let len = self.open.len();
         let after = self.open.iter().rposition(|bar| bar.slot <= point.slot).map_or(0, |index| index + 1);
         match self.open[..after].last_mut().filter(|bar| bar.slot == point.slot) {
             Some(bar) => {
@@ -49,6 +53,7 @@ impl OpenBars {
                 bar.time = bar.time.max(point.time);
                 bar.announced |= point.announced;
             }
+            None if after == len => self.open.push(point),
             None => self.open.insert(after, point),
         }
     }
@@ -56,7 +61,16 @@ impl OpenBars {
     /// Takes out the oldest bar if it ends at or before `time`.
     #[inline]
     pub fn close_by(&mut self, time: Time) -> Option<Point> {
-        (self.open.first()?.slot <= time).then(|| self.open.remove(0))
+        match self.open[..] {
+            [only] if only.slot <= time => self.open.pop(),
+            [oldest, ..] if oldest.slot <= time => Some(self.open.remove(0)),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.open.last().into_iter().for_each(|bar| prefetch(bar));
     }
 
     pub fn oldest_end(&self) -> Option<Time> {

@@ -55,13 +55,18 @@ pub fn is_far_future(time: Time, arrival: Option<Time>) -> bool {
     arrival.is_some_and(|now| time - now > LEAP)
 }
 
+/// A price of zero or less is one too.
 #[inline]
-pub fn jump(last: Tick, tick: Tick, sampling: &Sampling) -> Option<Jump> {
+pub fn is_jump(last: Tick, tick: Tick, sampling: &Sampling) -> bool {
     let before = restated(last.value, last.time, tick.time, &sampling.splits);
-    (tick.value >= JUMP_FACTOR * before || before >= JUMP_FACTOR * tick.value).then(|| Jump {
-        time: tick.time,
-        loss: sampling.side.loss(sampling.returns.between(before, tick.value)),
-        price_ratio: tick.value / before,
+    tick.value >= JUMP_FACTOR * before || before >= JUMP_FACTOR * tick.value
+}
+
+pub fn jump(last: Tick, tick: Tick, sampling: &Sampling) -> Option<Jump> {
+    is_jump(last, tick, sampling).then(|| {
+        let before = restated(last.value, last.time, tick.time, &sampling.splits);
+        let loss = sampling.side.loss(sampling.returns.between(before, tick.value));
+        Jump { time: tick.time, loss, price_ratio: tick.value / before }
     })
 }
 

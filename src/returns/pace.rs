@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Span;
+use crate::{stats::cache::prefetch, time::Span};
 
 const BLOCK: usize = 15;
 /// Fewer spacings than this do not say what is unusual.
@@ -27,6 +27,14 @@ impl Pace {
         }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if self.filled > 0 {
+            prefetch(self.block.as_ptr().wrapping_add(self.filled.into()));
+        }
+    }
+
+    #[inline(never)]
     fn collect(&mut self, spacing: Span) {
         let filled = usize::from(self.filled) + 1;
         self.block[filled - 1] = spacing;
@@ -42,9 +50,20 @@ impl Pace {
         (self.usual > Span::ZERO).then_some(self.usual)
     }
 
+    /// Whether there is a usual spacing, and `spacing` is at most `multiple` times that.
+    #[inline]
+    pub fn expects(&self, spacing: Span, multiple: u32) -> bool {
+        self.usual > Span::ZERO && !self.is_beyond(spacing, multiple)
+    }
+
+    #[inline]
+    fn is_beyond(&self, spacing: Span, multiple: u32) -> bool {
+        spacing > self.usual && spacing > self.usual.times(multiple.into())
+    }
+
     /// Whether `spacing` is known to be more than `multiple` times the usual one.
     #[inline]
     pub fn is_exceeded(&self, spacing: Span, multiple: u32) -> bool {
-        spacing > self.usual.times(multiple.into()) && (self.settled || usize::from(self.filled) >= ENOUGH)
+        self.is_beyond(spacing, multiple) && (self.settled || usize::from(self.filled) >= ENOUGH)
     }
 }

@@ -88,13 +88,39 @@ impl Sampler {
         self.newest.map(|tick| (tick.time, tick.value))
     }
 
+    /// Asks for the memory that the next record will need.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.pace.prefetch();
+        self.bars.prefetch();
+    }
+
     /// Call after the settings change.
     pub fn forget_session(&mut self) {
         self.session = None;
     }
 
-    /// `arrival` is the clock when the record came, which history does not have.
+    /// Does what [`Self::push`] would if the record plainly passes every check, and otherwise returns `false`.
+    ///
+    /// Nearly every record does: it follows the last one at no odd distance, in time or in price.
     #[inline(always)]
+    pub fn push_routine(&mut self, record: Record<'_>, sampling: &Sampling, mut emit: impl FnMut(Step)) -> bool {
+        let (Some(time), Some(last), Some(previous)) = (record.time, self.newest, self.previous) else { return false };
+        let tick = Tick { time, value: record.value };
+        let is_routine = record.kind == self.kind
+            && self.held.is_none()
+            && (last.time < time || last.time == time && sampling.bar_length(self.kind).is_some())
+            && (previous.slot..=sampling.to).contains(&time)
+            && self.pace.expects(time - last.time, sampling.gap_multiple)
+            && (sampling.hours.is_none() || self.session.is_some_and(|session| session.holds(time)))
+            && !(self.needs_positive(sampling) && guard::is_jump(last, tick, sampling));
+        if is_routine {
+            self.take(tick, false, sampling, &mut emit);
+        }
+        is_routine
+    }
+
+    /// `arrival` is the clock when the record came, which history does not have.
     pub fn push(
         &mut self,
         record: Record<'_>,
@@ -225,21 +251,39 @@ impl Sampler {
     #[inline(always)]
     fn take(&mut self, tick: Tick, announced: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         emit(Step::Accepted);
-        let last = self.newest;
-        if last.is_none_or(|last| tick.time >= last.time) {
+        match sampling.bar_length(self.kind) {
+            None => {
+                self.newest = Some(tick);
+                self.finish(Point { time: tick.time, slot: tick.time, value: tick.value, announced }, sampling, emit);
+            }
+            Some(length) => self.put_in_bar(tick, announced, length, sampling, emit),
+        }
+    }
+
+    #[inline(never)]
+    fn put_in_bar(
+        &mut self,
+        tick: Tick,
+        announced: bool,
+        length: Span,
+        sampling: &Sampling,
+        emit: &mut impl FnMut(Step),
+    ) {
+        let step = self.newest.map(|last| tick.time - last.time);
+        if step.is_none_or(|step| step >= Span::ZERO) {
             self.newest = Some(tick);
         }
-        let point = Point { time: tick.time, slot: tick.time, value: tick.value, announced };
-        let Some(length) = sampling.bar_length(self.kind) else { return self.finish(point, sampling, emit) };
-        if let Some(last) = last {
-            let step = tick.time - last.time;
+        if let Some(step) = step {
             self.bars.note_step(step == length || (step > length && step.0 % length.0 == 0));
         }
         self.close_bars(tick.time - sampling.lateness, sampling, emit);
         // A held record can find its bar closed by the clock. It then opens the next one.
         let closed = self.previous.map_or(Time::MIN, |previous| previous.slot);
         let slot = bar_end(tick.time.max(closed), length);
-        self.bars.add(Point { slot, ..point }, matches!(self.kind, Kind::Return | Kind::Pnl));
+        self.bars.add(
+            Point { time: tick.time, slot, value: tick.value, announced },
+            matches!(self.kind, Kind::Return | Kind::Pnl),
+        );
     }
 
     #[inline(always)]
@@ -282,36 +326,39 @@ impl Sampler {
     fn finish(&mut self, point: Point, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         let previous = self.previous.replace(point);
         let spacing = previous.map(|previous| point.slot - previous.slot);
-        let long = spacing.is_some_and(|spacing| self.pace.is_exceeded(spacing, sampling.gap_multiple));
+        let is_level = matches!(self.kind, Kind::Price | Kind::CumulativePnl);
+        let long = is_level && spacing.is_some_and(|spacing| self.pace.is_exceeded(spacing, sampling.gap_multiple));
         if let Some(spacing) = spacing {
             self.pace.observe(spacing);
         }
-        if point.time < sampling.from {
-            return;
+        match previous {
+            _ if point.time < sampling.from => {}
+            _ if !is_level => emit(Step::Loss(self.loss(point, point.value, None, sampling))),
+            Some(previous) => self.difference(previous, point, long, sampling, emit),
+            None => {}
         }
-        let loss = |change: f64, price_ratio| Loss {
-            time: point.time,
-            loss: sampling.side.loss(change).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE),
-            horizon: self.horizon(),
-            announced: point.announced,
-            price_ratio,
-        };
-        let (loss, previous, looks_like_reset) = match (self.kind, previous) {
-            (Kind::Return | Kind::Pnl, _) => return emit(Step::Loss(loss(point.value, None))),
-            (_, None) => return,
-            (Kind::Price, Some(previous)) => {
+    }
+
+    #[inline(always)]
+    fn loss(&self, point: Point, change: f64, price_ratio: Option<f64>, sampling: &Sampling) -> Loss {
+        let loss = sampling.side.loss(change).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE);
+        Loss { time: point.time, loss, horizon: self.horizon(), announced: point.announced, price_ratio }
+    }
+
+    /// Of two prices or running totals, which may lie a `long` way apart.
+    #[inline(always)]
+    fn difference(&self, previous: Point, point: Point, long: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        let (change, price_ratio, looks_like_reset) = match &sampling.daily_reset {
+            _ if self.kind == Kind::Price => {
                 let before = restated(previous.value, previous.time, point.time, &sampling.splits);
                 let price_ratio = self.needs_positive(sampling).then(|| point.value / before);
-                (loss(sampling.returns.between(before, point.value), price_ratio), previous, false)
+                (sampling.returns.between(before, point.value), price_ratio, false)
             }
-            (Kind::CumulativePnl, Some(previous)) => match &sampling.daily_reset {
-                Some(reset) if reset.falls_between(previous.time, point.time) => {
-                    (loss(point.value, None), previous, false)
-                }
-                Some(_) => (loss(point.value - previous.value, None), previous, false),
-                None => (loss(point.value - previous.value, None), previous, self.looks_like_reset(previous, point)),
-            },
+            Some(reset) if reset.falls_between(previous.time, point.time) => (point.value, None, false),
+            Some(_) => (point.value - previous.value, None, false),
+            None => (point.value - previous.value, None, self.looks_like_reset(previous, point)),
         };
+        let loss = self.loss(point, change, price_ratio, sampling);
         if long || looks_like_reset || self.spans_a_close(previous.time, point.time, sampling) {
             emit(Step::Gap(Gap { loss, since: previous.time, looks_like_reset }));
         } else {

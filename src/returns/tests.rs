@@ -204,3 +204,36 @@ fn the_clock_closes_a_delayed_feeds_bar_only_when_its_own_time_has_run_out() {
     run.sampler.advance(at(122 + 900), heard, &run.sampling, &mut |step| run.steps.push(step));
     assert_eq!(run.losses(), [-3.0]);
 }
+
+#[test]
+fn the_shortcut_for_routine_records_changes_nothing() {
+    let hours = r#"{"zone": "UTC", "open": "01:00", "close": "20:00"}"#;
+    let (mut random, mut shortcuts) = (generator(6), 0);
+    for case in 0..96 {
+        let kind = Kind::ALL[case % 4];
+        let sampling = Sampling {
+            bar: [None, Some(Bar::None), Some(Bar::Every(Span::MINUTE.times(5)))][case / 4 % 3],
+            hours: (case / 12 % 2 == 1).then(|| serde_json::from_str(hours).unwrap()),
+            to: at(if case / 24 % 2 == 1 { 200_000 } else { 1 << 32 }),
+            ..Sampling::default()
+        };
+        let (mut quick, mut careful, mut second) = (Sampler::new(kind), Sampler::new(kind), 0);
+        for _ in 0..1500 {
+            let mut pick = |usual: i64, odd: &[i64]| *odd.get(random.random_range(0..60)).unwrap_or(&usual);
+            second += pick(60, &[0, 0, 1, -1, -70, 59, 180, 900, 901, 5000]);
+            let (time, value) =
+                (Some(at(second + pick(0, &[3_000_000]))), pick(100, &[99, 101, 500, 20, 0, -3]) as f64);
+            let record =
+                Record { series: "A", time, kind: Kind::ALL[pick(case as i64 % 4, &[1]) as usize], value, line: 1 };
+            let arrival = (case >= 48).then(|| at(second + pick(1, &[-100])));
+            let (mut found, mut expected) = (Vec::new(), Vec::new());
+            let is_routine = quick.push_routine(record, &sampling, |step| found.push(step));
+            let outcome =
+                if is_routine { Ok(()) } else { quick.push(record, arrival, &sampling, |step| found.push(step)) };
+            assert_eq!(outcome, careful.push(record, arrival, &sampling, |step| expected.push(step)), "case {case}");
+            assert_eq!(found, expected, "case {case}");
+            shortcuts += usize::from(is_routine);
+        }
+    }
+    assert!(shortcuts > 50_000, "{shortcuts}");
+}

@@ -12,7 +12,10 @@ use statrs::{
     function::erf::erfc,
 };
 
-use super::{Level, Risk};
+use super::{
+    Level, Risk,
+    cache::{Depth, prefetch, prefetch_whole},
+};
 
 /// The length of the rolling backtest, in forecasts.
 pub const RECENT: u64 = 250;
@@ -80,6 +83,22 @@ impl Backtest {
         self.forecasts += 1;
         if loss > forecast.var {
             self.add_exception(if forecast.es > 0.0 { loss / forecast.es } else { f64::NAN });
+        }
+    }
+
+    /// Takes a loss that is known to be no exception.
+    #[inline]
+    pub fn count_calm(&mut self) {
+        self.forecasts += 1;
+    }
+
+    /// Asks for the memory that an exception needs.
+    #[inline]
+    pub fn prefetch(&self, depth: Depth) {
+        let recent = &self.exceptions.recent;
+        match depth {
+            Depth::Near => prefetch_whole(&*self.exceptions),
+            Depth::Far => [recent.front(), recent.back()].into_iter().flatten().for_each(|end| prefetch(end)),
         }
     }
 

@@ -1,74 +1,100 @@
 //! The most recent values of a stream, in bounded memory.
 
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 
-/// Grows as values come, never past its capacity, and then overwrites the oldest.
+use serde::{Deserialize, Serialize};
+use triomphe::Arc;
+
+use super::cache::prefetch;
+
+/// Values are moved to the shared part this many at a time.
+const FRESH: usize = 64;
+
+/// Grows as values come, never past its capacity, and then forgets the oldest.
+///
+/// A clone shares all but the newest few values with the original. While it does, new values pile up beside the shared
+/// ones, so a reader that holds a clone for a moment costs no copy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ring<T> {
-    values: Vec<T>,
-    /// Where the oldest value is, once the ring is full.
-    oldest: usize,
+#[serde(from = "Stored<T>", into = "Stored<T>")]
+pub struct Ring<T: Copy> {
+    fresh: Vec<T>,
+    shared: Arc<VecDeque<T>>,
     capacity: usize,
 }
 
 impl<T: Copy> Ring<T> {
     pub fn new(capacity: usize) -> Self {
-        Self { values: Vec::new(), oldest: 0, capacity }
+        Self::of(capacity, Vec::new())
     }
 
     /// Holds the last `capacity` of `values`.
-    pub fn of(capacity: usize, values: impl IntoIterator<Item = T>) -> Self {
-        let mut ring = Self::new(capacity);
-        values.into_iter().for_each(|value| ring.push(value));
-        ring
+    pub fn of(capacity: usize, mut values: Vec<T>) -> Self {
+        values.drain(..values.len().saturating_sub(capacity));
+        values.shrink_to(capacity);
+        Self { fresh: Vec::new(), shared: Arc::new(values.into()), capacity }
     }
 
     #[inline(always)]
     pub fn push(&mut self, value: T) {
-        if self.values.len() < self.capacity {
-            return self.grow(value);
+        if self.fresh.len() == self.fresh.capacity() {
+            return self.make_room_for(value);
         }
-        self.values[self.oldest] = value;
-        self.oldest = if self.oldest + 1 == self.capacity { 0 } else { self.oldest + 1 };
+        self.fresh.push(value);
     }
 
-    /// Asks for the memory that the next push will write.
-    #[inline]
+    /// Asks for the memory that the next push will need.
+    #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(self.values.as_ptr().wrapping_add(if self.values.len() < self.capacity {
-            self.values.len()
-        } else {
-            self.oldest
-        }));
+        let is_full = self.fresh.len() == self.fresh.capacity();
+        prefetch(if is_full { self.shared.as_ptr().cast() } else { self.fresh.as_ptr_range().end });
     }
 
-    #[inline(never)]
-    fn grow(&mut self, value: T) {
-        let len = self.values.len();
-        if len == self.values.capacity() {
-            // Few steps, because many series outgrow a size together and leave its memory unused.
-            let more = if len < 512 { 3 * len } else { 31 * len };
-            self.values.reserve_exact(more.max(32).min(self.capacity - len));
+    #[cold]
+    fn make_room_for(&mut self, value: T) {
+        if self.fresh.len() >= FRESH && (self.shared.is_unique() || self.fresh.len() >= self.capacity) {
+            self.share_fresh();
         }
-        self.values.push(value);
+        let len = self.fresh.len();
+        self.fresh.reserve_exact(if len < FRESH { FRESH - len } else { len });
+        self.fresh.push(value);
+    }
+
+    fn share_fresh(&mut self) {
+        let (shared, fresh) = (Arc::make_mut(&mut self.shared), last(&self.fresh, self.capacity));
+        shared.drain(..(shared.len() + fresh.len()).saturating_sub(self.capacity));
+        let len = shared.len() + fresh.len();
+        if len > shared.capacity() {
+            // Few steps, because many series outgrow a size together and leave its memory unused.
+            let room = if len <= 256 { 256 } else { 64 * len };
+            shared.reserve_exact(room.min(self.capacity) - shared.len());
+        }
+        shared.extend(fresh);
+        self.fresh.clear();
+        self.fresh.shrink_to(FRESH);
     }
 
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.capacity.min(self.shared.len() + self.fresh.len())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.newest_one().is_none()
     }
 
+    #[inline]
     pub fn capacity(&self) -> usize {
         self.capacity
     }
 
+    #[inline]
+    pub fn newest_one(&self) -> Option<T> {
+        self.fresh.last().or_else(|| self.shared.back()).copied()
+    }
+
     /// The value pushed `age` pushes before the newest.
     pub fn back_mut(&mut self, age: usize) -> &mut T {
-        let index = (self.oldest + self.len() - 1 - age) % self.len();
-        &mut self.values[index]
+        self.share_fresh();
+        Arc::make_mut(&mut self.shared).iter_mut().nth_back(age).expect("the ring is that long")
     }
 
     /// The newest `count` values, or all if there are fewer, oldest first.
@@ -76,21 +102,75 @@ impl<T: Copy> Ring<T> {
         self.newest_slices(count).into_iter().flatten().copied()
     }
 
-    /// [`Self::newest`] as the two runs that it occupies.
-    pub fn newest_slices(&self, count: usize) -> [&[T]; 2] {
-        let (newer, older) = self.values.split_at(self.oldest);
-        let from_older = count.saturating_sub(newer.len()).min(older.len());
-        [&older[older.len() - from_older..], &newer[newer.len().saturating_sub(count)..]]
+    /// [`Self::newest`] as the runs that it occupies. Where they are cut is arbitrary.
+    pub fn newest_slices(&self, count: usize) -> [&[T]; 3] {
+        let (count, (older, newer)) = (count.min(self.capacity), self.shared.as_slices());
+        let fresh = last(&self.fresh, count);
+        let newer = last(newer, count - fresh.len());
+        [last(older, count - fresh.len() - newer.len()), newer, fresh]
     }
 }
 
-/// A hint to bring memory into the cache, which has no other effect.
-#[inline(always)]
-pub fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it never faults, whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+fn last<T>(values: &[T], count: usize) -> &[T] {
+    &values[values.len().saturating_sub(count)..]
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    values: Vec<T>,
+    /// Where the values begin. They go round from there.
+    oldest: usize,
+    capacity: usize,
+}
+
+impl<T: Copy> From<Ring<T>> for Stored<T> {
+    fn from(ring: Ring<T>) -> Self {
+        Self { values: ring.newest_slices(usize::MAX).concat(), oldest: 0, capacity: ring.capacity }
+    }
+}
+
+impl<T: Copy> From<Stored<T>> for Ring<T> {
+    fn from(Stored { mut values, oldest, capacity }: Stored<T>) -> Self {
+        values.rotate_left(oldest);
+        Self::of(capacity, values)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn a_ring_and_its_clones_each_keep_their_own_newest_values() {
+        let mut random = crate::sim::generator(2);
+        for capacity in [1, 5, 64, 65, 300, 1100] {
+            let (mut ring, mut all, mut held) = (Ring::new(capacity), Vec::new(), None);
+            for value in 0..6000 {
+                ring.push(value);
+                all.push(value);
+                if random.random_ratio(1, 400) {
+                    let age = random.random_range(0..ring.len());
+                    *ring.back_mut(age) = -value;
+                    *all.iter_mut().nth_back(age).unwrap() = -value;
+                }
+                if random.random_ratio(1, 500) {
+                    held = random.random_bool(0.7).then(|| (ring.clone(), last(&all, capacity).to_vec()));
+                }
+                let count = random.random_range(0..2 * capacity);
+                assert_eq!(ring.newest_slices(count).concat(), last(&all, count.min(capacity)));
+                assert!(held.iter().all(|(clone, then)| clone.newest_slices(usize::MAX).concat() == *then));
+                assert!(ring.shared.capacity() <= capacity && ring.fresh.len() <= 2 * capacity.max(FRESH));
+            }
+        }
+    }
+
+    #[test]
+    fn a_clone_that_is_held_for_a_while_costs_no_copy() {
+        let mut ring = Ring::of(1000, vec![0.0; 1000]);
+        let held = ring.clone();
+        (0..900).for_each(|_| ring.push(1.0));
+        assert!(Arc::ptr_eq(&ring.shared, &held.shared));
     }
 }

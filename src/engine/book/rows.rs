@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use fearless_simd::{Level, dispatch};
+
 use super::{Book, Row, period, position_loss};
 use crate::{
     engine::{Arrival, Detail, Observer, Roster, Series, TimedLoss, Track},
@@ -91,7 +93,8 @@ impl Book {
             let last_time = series.last_time().unwrap_or(time);
             // Until it is worked out again, an outdated book has only part of its risk and must raise nothing.
             let arrival = Arrival { warm_start: arrival.warm_start || self.outdated, ..arrival };
-            series.track.observe(Loss { time, loss, horizon, announced: false, price_ratio: None }, arrival, observer);
+            let loss = Loss { time, loss, horizon, announced: false, price_ratio: None };
+            dispatch!(Level::new(), simd => series.track.observe(simd, &loss, arrival, observer));
             if arrival.clock.is_some_and(|now| series.liveness.hear(now, false)) {
                 observer.event(series.track.event(time, Detail::SeriesResumed { last_time }));
             }

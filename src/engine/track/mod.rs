@@ -7,8 +7,9 @@ mod shocks;
 
 pub use sanity::is_intraday;
 
-use std::sync::Arc;
+use std::{mem::offset_of, sync::Arc};
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -20,7 +21,11 @@ use super::{
 use crate::{
     record::Kind,
     returns::Loss,
-    stats::{bands::Bands, shape::DailyShape},
+    stats::{
+        bands::Bands,
+        cache::{Depth, prefetch, prefetch_bytes},
+        shape::DailyShape,
+    },
     time::{Span, Time},
 };
 
@@ -79,43 +84,86 @@ impl Track {
         track
     }
 
-    /// It lies past the end of the first monitor.
-    #[inline]
-    pub(super) fn prefetch_monitor_count(&self) {
-        crate::stats::ring::prefetch(std::ptr::from_ref(&self.monitors).wrapping_add(1).wrapping_byte_sub(1));
+    /// Asks for the part of it that every loss touches, which its fields are ordered to keep small.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch_bytes(self, offset_of!(Self, monitors) + Monitor::BUSY_BYTES);
+        // The count of monitors lies past the end of the first.
+        prefetch(std::ptr::from_ref(&self.monitors).wrapping_add(1).wrapping_byte_sub(1));
     }
 
-    /// Asks for the memory that the next loss will be written to.
-    #[inline]
-    pub(super) fn prefetch(&self) {
-        self.history.losses.prefetch();
-        self.monitors.iter().for_each(Monitor::prefetch);
+    /// Asks for what it points to and `loss` will need. Returns whether that points to more.
+    #[inline(always)]
+    pub(super) fn prefetch_for(&self, loss: f64) -> bool {
+        self.history.prefetch();
+        let mut reaches_a_tail = false;
+        for monitor in &self.monitors {
+            monitor.prefetch();
+            reaches_a_tail |= monitor.prefetch_tail(loss, Depth::Near);
+        }
+        reaches_a_tail
+    }
+
+    pub(super) fn prefetch_tails(&self, loss: f64) {
+        self.monitors.iter().for_each(|monitor| _ = monitor.prefetch_tail(loss, Depth::Far));
     }
 
     #[inline(always)]
-    pub(super) fn observe(&mut self, step: Loss, arrival: Arrival, observer: &mut impl Observer) {
-        let Loss { time, loss, .. } = step;
+    pub(super) fn observe(&mut self, simd: impl Simd, step: &Loss, arrival: Arrival, observer: &mut impl Observer) {
+        let Loss { time, loss, .. } = *step;
         let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.whole_seconds(), loss));
         self.count += 1;
-        if self.monitors[0].risk().is_none_or(|risk| loss > risk.es) && !step.announced && !arrival.warm_start {
-            self.check_shock(step, factor, arrival, observer);
+        if self.monitors[0].may_be_shocked_by(loss) && !step.announced && !arrival.warm_start {
+            self.check_shock(*step, factor, arrival, observer);
         }
         self.history.push(TimedLoss { time, loss });
         let adjusted = if factor == 1.0 { loss } else { loss / factor };
-        for index in 0..self.monitors.len() {
-            let monitor = &mut self.monitors[index];
-            let found = monitor.observe(loss, adjusted, &self.history.losses);
-            if found.is_some() || monitor.clears_at.is_some_and(|end| self.count >= end.get()) {
-                self.update_alarm(index, found, arrival, observer);
-            }
+        self.show_monitor(simd, 0, (loss, adjusted), arrival, observer);
+        if self.monitors.len() > 1 {
+            self.show_further_monitors(simd, (loss, adjusted), arrival, observer);
         }
         if self.count <= sanity::LAST_CHECK || step.horizon != self.horizon {
-            self.check_sanity(step, observer);
+            self.check_sanity(*step, observer);
         }
         if (self.settings.es_limit.is_some() || self.settings.var_limit.is_some()) && !arrival.warm_start {
             self.check_limits(time, observer);
         }
         observer.observed(self);
+    }
+
+    #[inline(always)]
+    fn show_monitor(
+        &mut self,
+        simd: impl Simd,
+        index: usize,
+        (loss, adjusted): (f64, f64),
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
+        let monitor = &mut self.monitors[index];
+        let found = monitor.observe(simd, loss, adjusted, &self.history.losses);
+        if found.is_some() || monitor.clears_at.is_some_and(|end| self.count >= end.get()) {
+            self.update_alarm(index, found, arrival, observer);
+        }
+    }
+
+    /// Apart, because a loop would slow the usual series, which has one level.
+    #[inline(never)]
+    fn show_further_monitors(
+        &mut self,
+        simd: impl Simd,
+        losses: (f64, f64),
+        arrival: Arrival,
+        observer: &mut impl Observer,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for index in 1..self.monitors.len() {
+                    self.show_monitor(simd, index, losses, arrival, observer);
+                }
+            },
+        );
     }
 
     pub(super) fn check_limits(&mut self, time: Time, observer: &mut impl Observer) {

@@ -1,11 +1,13 @@
 //! What the reference says about the usual losses.
 
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Direction,
     bets::DESIGN,
     layers::{LAYERS, Layers, Payoffs},
+    pool::Pool,
 };
 use crate::stats::Level;
 
@@ -30,28 +32,22 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn fit(losses: &[f32], level: Level) -> Self {
+    #[inline(always)]
+    pub fn fit<S: Simd>(simd: S, losses: &Pool, level: Level) -> Self {
         let n = losses.len();
+        let share = |tail: f32, len: usize| (tail * len as f32) as usize;
         // The odds are made fair wherever the layers lie, so a sample is enough to place the lowest.
-        let mut sample = Ranked::new(losses.iter().copied().step_by((n / SAMPLED).max(1)), f32::MIN);
-        let [median, floor] =
-            [0.5, DESIGN.tails[0]].map(|tail| sample.with_above((tail * sample.keys.len() as f32) as usize));
+        let sample = losses.thinned((n / SAMPLED).max(1));
+        let [median, floor] = [0.5, DESIGN.tails[0]].map(|tail| sample.with_above(simd, share(tail, sample.len())));
         let tail_count = (level.tail_len(n) - 1).max(FEWEST_BEYOND).min(n / 2);
-        let mut ranked = Ranked::new(losses.iter().copied(), floor);
-        if ranked.keys.len() <= tail_count.max((DESIGN.tails[1] * n as f32) as usize) {
-            ranked = Ranked::new(losses.iter().copied(), f32::MIN);
-        }
-        let [middle, high] =
-            [1, 2].map(|layer| ranked.with_above((DESIGN.tails[layer] * n as f32) as usize).max(floor) - median);
-        let low = floor - median;
-        let beyond = |ranked: &Ranked, count: usize, bottom: f32| {
-            ranked.top(count).map(|loss| f64::from(loss - median - bottom)).sum::<f64>() as f32
-        };
-        let top_count = (DESIGN.tails[2] * n as f32) as usize;
-        let top_width = beyond(&ranked, top_count, high) / top_count.max(1) as f32;
+        let [_, middle_count, top_count] = DESIGN.tails.map(|tail| share(tail, n));
+        let paying = losses.at_least(simd, floor);
+        let upper = if paying.len() > tail_count.max(middle_count) { &paying } else { losses };
+        let [middle, high] = [middle_count, top_count].map(|count| upper.with_above(simd, count).max(floor) - median);
+        let (low, var) = (floor - median, upper.with_above(simd, tail_count) - median);
+        let top_width = total_excess(simd, upper, median, high) / top_count.max(1) as f32;
         let widths = [middle - low, high - middle, top_width, top_width].map(|width| width.max(THINNEST * high));
 
-        let var = ranked.with_above(tail_count) - median;
         let mut baseline = Self {
             median,
             bottoms: [low, middle, high, high + widths[2]],
@@ -59,9 +55,9 @@ impl Baseline {
             mean_payoffs: [0.0; LAYERS],
             var,
             tail: tail_count.max(1) as f32 / n as f32,
-            mean_excess: beyond(&ranked, tail_count, var) / n as f32,
+            mean_excess: total_excess(simd, upper, median, var) / n as f32,
         };
-        baseline.mean_payoffs = baseline.layers().mean_payoffs(ranked.top(ranked.keys.len()), n);
+        baseline.mean_payoffs = baseline.layers().mean_payoffs(simd, &paying, n);
         baseline
     }
 
@@ -83,39 +79,11 @@ impl Baseline {
     }
 }
 
-/// Losses that are put in order only as far as asked. They are held as integers, which compare faster.
-struct Ranked {
-    keys: Vec<i32>,
-    /// No key before this position is larger than a key from it on.
-    split: usize,
-}
-
-impl Ranked {
-    /// Those of `losses` that are at least `floor`.
-    fn new(losses: impl ExactSizeIterator<Item = f32>, floor: f32) -> Self {
-        let (mut keys, mut len) = (vec![0; losses.len()], 0);
-        for loss in losses {
-            keys[len] = ordered(loss.to_bits() as i32);
-            len += usize::from(loss >= floor);
-        }
-        keys.truncate(len);
-        Self { keys, split: 0 }
-    }
-
-    /// The loss that has `count` others ranked above it, which [`Self::top`] then gives.
-    fn with_above(&mut self, count: usize) -> f32 {
-        let position = self.keys.len() - 1 - count;
-        let from = if position >= self.split { self.split } else { 0 };
-        self.split = position;
-        f32::from_bits(ordered(*self.keys[from..].select_nth_unstable(position - from).1) as u32)
-    }
-
-    fn top(&self, count: usize) -> impl Iterator<Item = f32> {
-        self.keys[self.keys.len() - count..].iter().map(|&key| f32::from_bits(ordered(key) as u32))
-    }
-}
-
-/// Maps a float's bits to an integer of the same order, and back.
-fn ordered(bits: i32) -> i32 {
-    bits ^ ((bits >> 31) & i32::MAX)
+#[inline(always)]
+fn total_excess(simd: impl Simd, losses: &Pool, median: f32, distance: f32) -> f32 {
+    losses.sum(
+        simd,
+        #[inline(always)]
+        |losses| (losses - median - distance).max(0.0),
+    )
 }

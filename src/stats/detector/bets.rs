@@ -1,11 +1,8 @@
 //! The bets on the layers of the ES score, and the other constants of the design.
 
-use wide::f32x8;
+use fearless_simd::{f32x8, prelude::*};
 
-use super::{
-    dependence::MEASURES,
-    layers::{LAYERS, Payoffs},
-};
+use super::layers::{LAYERS, Payoffs};
 
 pub const BETS: usize = 8;
 /// The first bets are on a rise, and the rest on a fall.
@@ -28,8 +25,8 @@ pub struct Bet {
 pub struct Design {
     /// The chance of a loss above the bottom of each of the first three layers.
     pub tails: [f32; 3],
-    /// How fast the weight of an autocorrelation falls with its lag. The last goes by the reference's length instead.
-    pub decays: [f32; MEASURES],
+    /// How fast the weight of an autocorrelation falls with its lag, for the level, the size and the upper side.
+    pub decays: [f32; 3],
     /// Where the size and the upper side of a loss are capped, in spans from the median to the third layer.
     pub size_limit: f32,
     pub upper_limit: f32,
@@ -52,7 +49,7 @@ const fn bet(stakes: Payoffs, handicap: f32, sensitivity: [f32; 3], most_normali
 /// worst quiet model needs, with the S&P 500's crashes as a constraint. The thresholds must be simulated after a change.
 pub const DESIGN: Design = Design {
     tails: [0.235, 0.032, 0.01],
-    decays: [0.5, 0.78, 0.915, 0.0],
+    decays: [0.5, 0.78, 0.915],
     size_limit: 3.8,
     upper_limit: 1.1,
     slow_per_size: 4.5,
@@ -88,19 +85,23 @@ const STAKES: [Lanes; LAYERS] = {
 };
 
 #[inline(always)]
-pub fn returns(payoffs: Payoffs) -> f32x8 {
-    let stake = |layer: usize| f32x8::from_array(STAKES[layer]) * f32x8::splat(payoffs[layer]);
-    (f32x8::ONE + stake(0) + stake(1)) + (stake(2) + stake(3))
+pub fn returns<S: Simd>(simd: S, payoffs: Payoffs) -> f32x8<S> {
+    let mut won = [f32x8::splat(simd, 0.0); LAYERS];
+    for layer in 0..LAYERS {
+        won[layer] = f32x8::simd_from(simd, STAKES[layer]) * payoffs[layer];
+    }
+    (won[0] + 1.0 + won[1]) + (won[2] + won[3])
 }
 
 /// The factors that bring each bet's mean return over the reference to 1.
 ///
 /// A bet on a rise pays for some tail even if the reference is too short or too flat to show any, or its wealth
 /// would never drain.
-pub fn fair_odds(mean_payoffs: Payoffs, reference: usize) -> Lanes {
+#[inline(always)]
+pub fn fair_odds(simd: impl Simd, mean_payoffs: Payoffs, reference: usize) -> Lanes {
     const LEAST: Payoffs = [0.02, 0.01, 0.005, 0.002];
     let floored: [f32; LAYERS] =
         std::array::from_fn(|layer| mean_payoffs[layer].max(LEAST[layer]).max(2.0 / reference as f32));
-    let (rising, falling) = (returns(floored).to_array(), returns(mean_payoffs).to_array());
+    let (rising, falling) = (returns(simd, floored).to_array(), returns(simd, mean_payoffs).to_array());
     std::array::from_fn(|lane| if lane < RISES { rising[lane] } else { falling[lane] }.recip())
 }

@@ -3,8 +3,10 @@
 //! A loss's excess over a quantile is the sum of what it pays into each layer above that quantile. A layer with a top
 //! is far steadier than the whole excess, which one heavy-tailed loss can dominate.
 
+use fearless_simd::{f32x4, prelude::*};
 use serde::{Deserialize, Serialize};
-use wide::f32x4;
+
+use super::pool::Pool;
 
 pub const LAYERS: usize = 4;
 
@@ -27,13 +29,29 @@ impl Layers {
     }
 
     #[inline(always)]
-    pub fn payoffs(&self, loss: f32) -> Payoffs {
-        let shares = (f32x4::splat(loss) - f32x4::from_array(self.bottoms)) * f32x4::from_array(self.per_width);
-        shares.fast_max(f32x4::ZERO).fast_min(f32x4::from_array(LIMITS)).to_array()
+    pub fn payoffs(&self, simd: impl Simd, loss: f32) -> Payoffs {
+        payoff(f32x4::splat(simd, loss), self.bottoms, self.per_width, LIMITS).to_array()
     }
 
     /// Over `len` losses, of which `paying` has all that reach the lowest layer.
-    pub fn mean_payoffs(&self, paying: impl Iterator<Item = f32>, len: usize) -> Payoffs {
-        (paying.fold(f32x4::ZERO, |sums, loss| sums + f32x4::from_array(self.payoffs(loss))) / len as f32).to_array()
+    #[inline(always)]
+    pub fn mean_payoffs(&self, simd: impl Simd, paying: &Pool, len: usize) -> Payoffs {
+        let mut means = [0.0; LAYERS];
+        for (layer, mean) in means.iter_mut().enumerate() {
+            let (bottom, per_width, limit) = (self.bottoms[layer], self.per_width[layer], LIMITS[layer]);
+            *mean = paying.sum(
+                simd,
+                #[inline(always)]
+                |losses| payoff(losses, bottom, per_width, limit),
+            ) / len as f32;
+        }
+        means
     }
+}
+
+/// Of one loss into each layer, or of many losses into one.
+#[inline(always)]
+fn payoff<S: Simd, V: SimdFloat<S, Element = f32>, T: SimdInto<V, S>>(loss: V, bottom: T, per_width: T, limit: T) -> V {
+    let simd = loss.token();
+    ((loss - bottom.simd_into(simd)) * per_width.simd_into(simd)).max(V::splat(simd, 0.0)).min(limit)
 }

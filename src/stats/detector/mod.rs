@@ -16,16 +16,18 @@ mod baseline;
 mod bets;
 mod dependence;
 mod layers;
+mod pool;
 mod regime;
 pub mod thresholds;
 
 use baseline::Baseline;
 use bets::{BETS, Lanes, RISES};
 use dependence::Dependence;
+use fearless_simd::{dispatch, f32x8, i32x8, prelude::*};
 use layers::Layers;
+use pool::Pool;
 use regime::Regime;
 use serde::{Deserialize, Serialize};
-use wide::{f32x8, i32x8};
 
 use super::{Level, ring::Ring};
 
@@ -97,7 +99,7 @@ pub struct Detector {
     wealth: Lanes,
     /// What makes each bet fair. Zero until monitoring starts.
     odds: Lanes,
-    /// One over the evidence that each bet needs, in the unit of [`Self::rough_ratios`].
+    /// One over the evidence that each bet needs, in steps of the bits of its wealth.
     per_need: Lanes,
     layers: Layers,
     losses: Ring<f32>,
@@ -121,6 +123,9 @@ pub struct Detector {
 }
 
 impl Detector {
+    /// How much of it every loss touches.
+    pub const BUSY_BYTES: usize = std::mem::offset_of!(Self, needs);
+
     pub fn new(settings: DetectorSettings) -> Self {
         let warm_up = settings.warm_up.max(1);
         Self {
@@ -166,43 +171,49 @@ impl Detector {
         self.losses.prefetch();
     }
 
-    #[inline(always)]
     pub fn observe(&mut self, loss: f64) -> Option<Break> {
-        let found = if self.bet_on(loss) { self.examine() } else { None };
-        self.refit_if_due();
+        dispatch!(fearless_simd::Level::new(), simd => self.observe_with(simd, loss))
+    }
+
+    /// For a caller that has chosen its vector instructions already. All give the same bits.
+    #[inline(always)]
+    pub fn observe_with(&mut self, simd: impl Simd, loss: f64) -> Option<Break> {
+        let [rise, fall] = self.bet_on(simd, loss);
+        let found = if larger(rise, fall) > 0.97 { self.examine(simd) } else { None };
+        self.refit_if_due(simd);
         found
     }
 
     /// Takes a loss without ever calling a break, and returns the rough statistics of a rise and of a fall.
     pub fn observe_only(&mut self, loss: f64) -> [f32; 2] {
-        self.bet_on(loss);
-        let [rise, fall] = self.rough_ratios();
-        let statistics = [rise * self.thresholds[0], fall * self.thresholds[1]];
-        self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
-        self.refit_if_due();
-        statistics
+        dispatch!(fearless_simd::Level::new(), simd => {
+            let [rise, fall] = self.bet_on(simd, loss);
+            let statistics = [rise * self.thresholds[0], fall * self.thresholds[1]];
+            self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
+            self.refit_if_due(simd);
+            statistics
+        })
     }
 
-    /// Whether a bet may have reached its need.
+    /// Returns roughly how near the best bet on a rise, and on a fall, is to its need.
     #[inline(always)]
-    fn bet_on(&mut self, loss: f64) -> bool {
+    fn bet_on<S: Simd>(&mut self, simd: S, loss: f64) -> [f32; 2] {
         self.losses.push(loss as f32);
         self.until_refit -= 1;
-        let fair_returns = bets::returns(self.layers.payoffs(loss as f32)) * f32x8::from_array(self.odds);
-        self.wealth = (f32x8::from_array(self.wealth) * fair_returns).fast_max(f32x8::splat(START)).to_array();
-        let [rise, fall] = self.rough_ratios();
+        let wealth = (f32x8::simd_from(simd, self.wealth) * self.fair_returns(simd, loss as f32)).max(START);
+        self.wealth = wealth.to_array();
+        // A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly between.
+        let evidence: f32x8<S> = (wealth.bitcast::<i32x8<S>>() - START.to_bits() as i32).to_float();
+        let (first, second) = (evidence * f32x8::simd_from(simd, self.per_need)).split();
+        const { assert!(RISES == 5) };
+        let (rise, fall) = (larger(first.reduce_max(), second[0]), larger(larger(second[1], second[2]), second[3]));
         (self.rough_ratio, self.unrest) = (rise, [larger(self.unrest[0], rise), larger(self.unrest[1], fall)]);
-        larger(rise, fall) > 0.97
+        [rise, fall]
     }
 
-    /// For a rise and a fall. A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly between.
     #[inline(always)]
-    fn rough_ratios(&self) -> [f32; 2] {
-        let evidence =
-            i32x8::from_array(self.wealth.map(|wealth| wealth.to_bits() as i32)) - i32x8::splat(START.to_bits() as i32);
-        let ratios = (evidence.round_float() * f32x8::from_array(self.per_need)).to_array();
-        [&ratios[..RISES], &ratios[RISES..]]
-            .map(|ratios| ratios[1..].iter().fold(ratios[0], |most, &ratio| larger(most, ratio)))
+    fn fair_returns<S: Simd>(&self, simd: S, loss: f32) -> f32x8<S> {
+        bets::returns(simd, self.layers.payoffs(simd, loss)) * f32x8::simd_from(simd, self.odds)
     }
 
     /// The bet that is nearest its need, and how near.
@@ -213,13 +224,16 @@ impl Detector {
     }
 
     #[cold]
-    fn examine(&mut self) -> Option<Break> {
+    fn examine(&mut self, simd: impl Simd) -> Option<Break> {
         for (direction, threshold) in [Direction::Up, Direction::Down].into_iter().zip(self.thresholds) {
             let (lane, ratio) = self.leader(direction);
             if ratio <= 1.0 {
                 continue;
             }
-            let run_length = self.best_run(lane);
+            let run_length = simd.vectorize(
+                #[inline(always)]
+                || self.best_run(simd, lane),
+            );
             if self.baseline.confirms(direction, self.losses.newest(run_length)) {
                 self.start_regime(direction, run_length);
                 let (statistic, threshold) = (f64::from(ratio * threshold), threshold.into());
@@ -239,11 +253,12 @@ impl Detector {
     }
 
     /// The number of newest losses on which a bet did best, which is the likeliest time since the change.
-    fn best_run(&self, lane: usize) -> usize {
+    #[inline(always)]
+    fn best_run(&self, simd: impl Simd, lane: usize) -> usize {
         let longest = ((self.count() - self.resumed_at) as usize).min(self.settings.reference);
         let (mut evidence, mut best) = (0.0, (f32::MIN, 1));
         for (loss, run) in self.losses.newest(longest).rev().zip(1..) {
-            evidence += (bets::returns(self.layers.payoffs(loss)).to_array()[lane] * self.odds[lane]).ln();
+            evidence += self.fair_returns(simd, loss)[lane].ln();
             if evidence > best.0 {
                 best = (evidence, run);
             }
@@ -260,19 +275,25 @@ impl Detector {
         self.wealth = [START; BETS];
     }
 
-    #[inline]
-    fn refit_if_due(&mut self) {
+    #[inline(always)]
+    fn refit_if_due(&mut self, simd: impl Simd) {
         if self.until_refit == 0 {
-            self.review();
+            self.review(simd);
         }
     }
 
     /// A fit is the main cost, so a series that agrees with its reference is fitted seldom.
     #[cold]
-    fn review(&mut self) {
+    fn review(&mut self, simd: impl Simd) {
         let is_restless = self.unrest.iter().zip(self.calm).any(|(&unrest, calm)| unrest > calm);
         if self.seen >= self.stale_at || is_restless || self.regime.is_some() {
-            self.stale_at = self.seen + self.refit().max(8) as u64;
+            self.stale_at = self.seen
+                + simd
+                    .vectorize(
+                        #[inline(always)]
+                        || self.refit(simd),
+                    )
+                    .max(8) as u64;
             self.unrest = [0.0; 2];
         }
         self.until_refit = (self.stale_at - self.seen).min(self.settings.lag().max(8) as u64) as u32;
@@ -280,21 +301,21 @@ impl Detector {
     }
 
     /// Returns how many losses the fit may last.
-    fn refit(&mut self) -> usize {
+    #[inline(always)]
+    fn refit(&mut self, simd: impl Simd) -> usize {
         let DetectorSettings { level, budget, fall_budget, reference, .. } = self.settings;
         let monitored = (self.seen - self.resumed_at) as usize;
         let lag = self.settings.lag().min((self.losses.len() / 11).max(100)).min(monitored / 3);
         self.regime = self.regime.filter(|regime| ((self.seen - regime.began) as usize) < self.losses.capacity());
         let since_change = self.regime.map(|regime| (regime.direction, (self.seen - regime.began) as usize - lag));
         if let Some((_, known)) = since_change.filter(|&(_, known)| known <= reference / 2 || monitored == 0) {
-            self.carry_over(known, lag);
+            self.carry_over(simd, known, lag);
         }
-        let mut losses = self.losses.newest_slices(reference + lag).concat();
-        losses.truncate(losses.len() - lag);
+        let losses = Pool::of(&self.losses.newest_slices(reference + lag), reference.min(self.losses.len() - lag));
 
-        self.baseline = Baseline::fit(&losses, level);
+        self.baseline = Baseline::fit(simd, &losses, level);
         self.layers = self.baseline.layers();
-        self.odds = bets::fair_odds(self.baseline.mean_payoffs, losses.len());
+        self.odds = bets::fair_odds(simd, self.baseline.mean_payoffs, losses.len());
         // A stretched reference is only as sure as its scale, which rests on the losses since the change.
         let (worth, pace) = match since_change {
             Some((Direction::Up, known)) => (losses.len().min(2 * known + 100), known),
@@ -310,7 +331,7 @@ impl Detector {
             UNREST * thresholds::threshold(direction, DetectorSettings::default().budget, worth) as f32
                 / self.thresholds[direction as usize]
         });
-        let normalizers = Dependence::of(&losses, &self.baseline).normalizers();
+        let normalizers = Dependence::of(simd, &losses, &self.baseline).normalizers();
         for (lane, normalizer) in normalizers.into_iter().enumerate() {
             self.needs[lane] = (self.thresholds[usize::from(lane >= RISES)] * normalizer).min(MOST_EVIDENCE);
             self.per_need[lane] = std::f32::consts::LN_2 / (1 << 23) as f32 / self.needs[lane];
@@ -319,14 +340,17 @@ impl Detector {
     }
 
     /// Brings the losses before the change to the scale of the first `known` after it.
-    fn carry_over(&mut self, known: usize, lag: usize) {
+    #[inline(always)]
+    fn carry_over(&mut self, simd: impl Simd, known: usize, lag: usize) {
         let mut losses = self.losses.newest_slices(usize::MAX).concat();
         let change = losses.len().saturating_sub(known + lag);
         let (before, after) = losses.split_at_mut(change);
         let centre = self.baseline.median;
-        let is_kept =
-            self.regime.as_mut().is_some_and(|regime| regime.stretch(before, &after[..after.len() - lag], centre));
-        self.losses = Ring::of(self.losses.capacity(), losses.drain(if is_kept { 0 } else { change }..));
+        let (after, Some(regime)) = (&after[..after.len() - lag], &mut self.regime) else { return };
+        if !regime.stretch(simd, before, after, centre) {
+            losses.drain(..change);
+        }
+        self.losses = Ring::of(self.losses.capacity(), losses);
     }
 }
 
@@ -334,4 +358,27 @@ impl Detector {
 #[inline(always)]
 fn larger(left: f32, right: f32) -> f32 {
     if left > right { left } else { right }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::Model;
+
+    #[test]
+    fn every_kind_of_vector_instruction_gives_the_same_bits() {
+        let run = |vectors: fearless_simd::Level| {
+            let mut detector = Detector::new(DetectorSettings::default());
+            let scaled = |(index, loss): (usize, f64)| loss * [1.0, 3.0, 0.0, 0.7][index / 1500 % 4];
+            let losses = Model::garch().start(8).take(12_000).enumerate().map(scaled);
+            losses
+                .map(|loss| (dispatch!(vectors, simd => detector.observe_with(simd, loss)), detector.ratio().to_bits()))
+                .collect::<Vec<_>>()
+        };
+        let (plain, best) = (run(fearless_simd::Level::baseline()), fearless_simd::Level::new());
+        assert!(plain.iter().filter(|step| step.0.is_some()).count() >= 4);
+        assert!(run(best) == plain);
+        #[cfg(target_arch = "x86_64")]
+        assert!(best.as_avx2().is_none_or(|avx2| run(avx2.level()) == plain));
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! The factor is estimated again as losses come, and errs high, so that one rise is not found twice.
 
+use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::Direction;
@@ -25,8 +26,9 @@ impl Regime {
     }
 
     /// Stretches `before` about `centre`. Returns `false` if it has no scale to stretch, as a peg has not.
-    pub fn stretch(&mut self, before: &mut [f32], after: &[f32], centre: f32) -> bool {
-        let (old, new) = (Spread::of(before, centre), Spread::of(after, centre));
+    #[inline(always)]
+    pub fn stretch(&mut self, simd: impl Simd, before: &mut [f32], after: &[f32], centre: f32) -> bool {
+        let (old, new) = (Spread::of(simd, before, centre), Spread::of(simd, after, centre));
         let growth =
             self.stretched * (new.mean_distance / old.mean_distance).max(new.upper_deviation / old.upper_deviation);
         let wanted = match self.direction {
@@ -46,16 +48,19 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(losses: &[f32], centre: f32) -> Self {
-        let (mut distances, mut squares) = ([0.0; 4], [0.0; 4]);
-        for chunk in losses.chunks(4) {
-            for (lane, &loss) in chunk.iter().enumerate() {
-                let distance = f64::from(loss - centre);
-                distances[lane] += distance.abs();
-                squares[lane] += (distance + distance.abs()).powi(2);
-            }
+    #[inline(always)]
+    fn of<S: Simd>(simd: S, losses: &[f32], centre: f32) -> Self {
+        let (whole, rest) = losses.as_chunks::<8>();
+        let mut last = [centre; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        let [mut distances, mut squares] = [f64x8::splat(simd, 0.0); 2];
+        for chunk in whole.iter().chain([&last]) {
+            let distance = f64x8::simd_from(simd, chunk.map(|loss| f64::from(loss - centre)));
+            distances += distance.abs();
+            squares += distance * distance.max(0.0);
         }
-        let mean = |sums: [f64; 4]| sums.iter().sum::<f64>() / losses.len() as f64;
-        Self { mean_distance: mean(distances) as f32, upper_deviation: (mean(squares).sqrt() / 2.0) as f32 }
+        let len = losses.len() as f64;
+        let (mean_distance, mean_square) = (distances.reduce_sum() / len, squares.reduce_sum() / len);
+        Self { mean_distance: mean_distance as f32, upper_deviation: mean_square.sqrt() as f32 }
     }
 }

@@ -2,17 +2,22 @@
 //!
 //! Only the window's largest losses matter, so only *candidates* are tracked: the tail itself and a reserve
 //! just below it. Every other loss in the window is at most `cutoff`. A loss that is no candidate costs two
-//! comparisons when it arrives and nothing when it leaves; a candidate costs O(log w).
+//! comparisons when it arrives and nothing when it leaves; a candidate costs a search and a short shift.
 //!
 //! When the reserve runs out or overflows, the candidates are chosen again, in O(w). Each early re-selection doubles
 //! the reserve, up to a fixed share of the window, so even sorted input pays for it only every Ω(w) losses.
 
 mod candidates;
+mod sorted;
 mod sum;
 
 use candidates::Candidates;
 
-use super::{Level, Risk, ring::Ring};
+use super::{
+    Level, Risk,
+    cache::{Depth, prefetch_whole},
+    ring::Ring,
+};
 
 /// Follows the newest `window` values of a [`Ring`] that the caller owns, so that several levels can share one.
 #[derive(Debug, Clone)]
@@ -27,9 +32,15 @@ pub struct RollingRisk {
     window: usize,
     level: Level,
     tail_len: usize,
+    tail: Box<Tail>,
+}
+
+/// Apart, because few losses touch it.
+#[derive(Debug, Clone, Default)]
+struct Tail {
+    candidates: Candidates,
     reserve: usize,
     selected_at: u64,
-    candidates: Box<Candidates>,
 }
 
 /// A stand-in that has seen nothing, for stored state until it is rebuilt.
@@ -53,13 +64,11 @@ impl RollingRisk {
             window,
             level,
             tail_len: level.tail_len(seen),
-            reserve: 0,
-            selected_at: 0,
-            candidates: Box::default(),
+            tail: Box::default(),
         };
-        rolling.reserve = rolling.least_reserve();
+        rolling.tail.reserve = rolling.least_reserve();
         if seen > 0 {
-            rolling.select_from_window(losses);
+            rolling.select(losses);
             rolling.settle();
         }
         rolling
@@ -68,10 +77,26 @@ impl RollingRisk {
     /// Takes in `loss`, which the caller has just pushed onto `losses`.
     #[inline]
     pub fn update(&mut self, loss: f64, losses: &Ring<f64>) {
-        self.seen += 1;
-        if (loss > self.cutoff) | (self.seen >= self.next_change) {
+        if !self.passes_over(loss) {
+            self.seen += 1;
             self.change(loss, losses);
         }
+    }
+
+    /// Takes in `loss` if that changes nothing, and says whether it did.
+    #[inline(always)]
+    pub fn passes_over(&mut self, loss: f64) -> bool {
+        if self.is_stirred_by(loss) {
+            return false;
+        }
+        self.seen += 1;
+        true
+    }
+
+    /// Whether VaR or ES may change if `loss` is the next. They always may while the window is filling.
+    #[inline(always)]
+    pub fn is_stirred_by(&self, loss: f64) -> bool {
+        (loss > self.cutoff) | (self.seen + 1 >= self.next_change)
     }
 
     /// NaN until there is a loss.
@@ -85,6 +110,21 @@ impl RollingRisk {
         self.seen.min(self.window as u64) as usize
     }
 
+    /// Whether `loss` will change the candidates, if it is the next.
+    #[inline(always)]
+    pub fn is_changed_by(&self, loss: f64) -> bool {
+        (loss > self.cutoff) | (self.seen + 1 == self.next_change)
+    }
+
+    /// Asks for the memory that a change needs: first what points to the rest, and then the rest.
+    #[inline]
+    pub fn prefetch(&self, depth: Depth) {
+        match depth {
+            Depth::Near => prefetch_whole(&*self.tail),
+            Depth::Far => self.tail.candidates.prefetch(),
+        }
+    }
+
     #[inline(never)]
     fn change(&mut self, loss: f64, losses: &Ring<f64>) {
         if self.seen <= self.window as u64 {
@@ -96,27 +136,26 @@ impl RollingRisk {
                 self.risk = Risk::from_excess(self.risk.var, self.excess, self.filled(), self.level);
                 return;
             }
-        } else if self.candidates.oldest() == Some(self.seen - self.window as u64) {
-            self.candidates.remove_oldest();
         }
+        let Tail { candidates, reserve, .. } = &mut *self.tail;
         if loss > self.cutoff {
-            self.candidates.insert(self.seen, loss, self.tail_len);
+            candidates.insert((self.seen, loss));
         }
-        if self.candidates.len() < self.tail_len {
+        if self.seen == self.next_change {
+            candidates.remove_oldest();
+        }
+        if !(self.tail_len..self.tail_len + 2 * *reserve).contains(&candidates.len()) {
             self.adapt_reserve();
-            self.select_from_window(losses);
-        } else if self.candidates.len() >= self.tail_len + 2 * self.reserve {
-            self.adapt_reserve();
-            let current = self.candidates.oldest_first();
-            self.select(current.iter().copied());
+            self.select(losses);
         }
         self.settle();
     }
 
+    #[inline]
     fn settle(&mut self) {
-        let (var, excess) = self.candidates.var_and_excess(self.tail_len);
+        let (var, excess) = self.tail.candidates.var_and_excess(self.tail_len);
         (self.risk, self.excess) = (Risk::from_excess(var, excess, self.filled(), self.level), excess);
-        self.next_change = match self.candidates.oldest() {
+        self.next_change = match self.tail.candidates.oldest() {
             Some(oldest) if self.seen >= self.window as u64 => oldest + self.window as u64,
             _ => 0,
         };
@@ -129,50 +168,33 @@ impl RollingRisk {
 
     fn adapt_reserve(&mut self) {
         let filled = self.filled();
-        let early = self.seen - self.selected_at < filled as u64 / 4;
-        let wanted = if early { 2 * self.reserve } else { self.reserve / 2 };
-        self.reserve = wanted.min(self.tail_len.max(filled / 8)).max(self.least_reserve());
-        self.selected_at = self.seen;
+        let early = self.seen - self.tail.selected_at < filled as u64 / 4;
+        let wanted = if early { 2 * self.tail.reserve } else { self.tail.reserve / 2 };
+        self.tail.reserve = wanted.min(self.tail_len.max(filled / 8)).max(self.least_reserve());
+        self.tail.selected_at = self.seen;
     }
 
-    fn select_from_window(&mut self, losses: &Ring<f64>) {
-        let filled = self.filled();
-        let [older, newer] = losses.newest_slices(filled);
-        let first = self.seen + 1 - filled as u64;
-        self.select(
-            (first..).zip(older.iter().copied()).chain((first + older.len() as u64..).zip(newer.iter().copied())),
-        );
+    /// Makes the candidates the tail and one reserve, from the whole window if there are too few for a tail.
+    #[cold]
+    fn select(&mut self, losses: &Ring<f64>) {
+        let (filled, Tail { candidates, reserve, .. }) = (self.filled(), &mut *self.tail);
+        let wanted = self.tail_len + *reserve;
+        let room = filled.min(wanted) + *reserve + 1;
+        if candidates.len() < self.tail_len {
+            let mut arrival = self.seen - filled as u64;
+            let numbered = losses.newest(filled).map(|loss| {
+                arrival += 1;
+                (arrival, loss)
+            });
+            *candidates = Candidates::among(numbered, wanted, room);
+            self.cutoff = f64::NEG_INFINITY;
+        } else if candidates.len() > wanted {
+            candidates.trim(wanted, room);
+        }
+        if candidates.len() == wanted {
+            self.cutoff = candidates.least();
+        }
     }
-
-    /// Keeps the largest of `pool`, which is oldest first. Among equals it keeps the newest, which stay longest.
-    fn select(&mut self, pool: impl Iterator<Item = (u64, f64)>) {
-        let wanted = self.tail_len + self.reserve;
-        let mut kept = Vec::with_capacity(2 * wanted);
-        let mut floor = f64::NEG_INFINITY;
-        pool.for_each(|entry| {
-            if entry.1 >= floor {
-                kept.push(entry);
-                if kept.len() == 2 * wanted {
-                    floor = keep_largest(&mut kept, wanted);
-                }
-            }
-        });
-        self.cutoff = if kept.len() >= wanted { keep_largest(&mut kept, wanted) } else { f64::NEG_INFINITY };
-        self.candidates.refill(&kept, self.tail_len, self.tail_len + 2 * self.reserve);
-    }
-}
-
-/// Drops all but the `count` largest, keeping their order, and returns the least of them.
-fn keep_largest(entries: &mut Vec<(u64, f64)>, count: usize) -> f64 {
-    let mut losses: Vec<f64> = entries.iter().map(|entry| entry.1).collect();
-    let (below, &mut least, _) = losses.select_nth_unstable_by(entries.len() - count, f64::total_cmp);
-    let mut spare_ties = below.iter().filter(|&&loss| loss == least).count();
-    entries.retain(|&(_, loss)| {
-        let spare = loss == least && spare_ties > 0;
-        spare_ties -= usize::from(spare);
-        loss >= least && !spare
-    });
-    least
 }
 
 #[cfg(test)]

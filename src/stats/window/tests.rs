@@ -36,7 +36,7 @@ fn shaped(shape: usize, seed: u64, len: usize) -> Vec<f64> {
 fn every_estimate_equals_that_of_a_sorted_window() {
     let mut random = generator(1);
     for case in 0..200 {
-        let window = [1, 2, 7, 40, 100, 250, 333][random.random_range(0..7)];
+        let window = [1, 2, 7, 40, 100, 250, 333, 700][random.random_range(0..8)];
         let thousandths = [500, 550, 900, 950, 975, 990, 999][random.random_range(0..7)];
         let series = shaped(case % 10, case as u64, 1200);
         let mut losses = Ring::new(window + random.random_range(0..50));
@@ -90,7 +90,7 @@ fn sorted_input_reselects_only_a_few_times_a_window() {
         for (index, loss) in shaped(shape, 0, 100_000).into_iter().enumerate() {
             losses.push(loss);
             rolling.update(loss, &losses);
-            selections += usize::from(index >= 40_000 && rolling.selected_at == rolling.seen);
+            selections += usize::from(index >= 40_000 && rolling.tail.selected_at == rolling.seen);
         }
         assert!((1..=30).contains(&selections), "{selections} selections in three windows");
     }

@@ -1,5 +1,7 @@
 //! Turns the rows of a table into records, once its layout and notation are known.
 
+mod plain;
+
 use super::{
     Batch, DecimalMark, Reason, Record, Rejection,
     cells::Cells,
@@ -26,9 +28,22 @@ pub(crate) struct Table {
     /// How many cells without a value were passed over.
     pub empty_cells: u64,
     cells: Cells,
-    /// Rows of many series repeat one time, so its text is parsed once.
-    last_time_text: String,
-    last_time: Option<Time>,
+    last_time: LastTime,
+}
+
+/// Rows of many series repeat one time, so its text is parsed once.
+#[derive(Debug, Clone, Default)]
+struct LastTime {
+    text: String,
+    time: Option<Time>,
+}
+
+impl LastTime {
+    fn read(&mut self, text: &str, notation: &TimeNotation) -> Option<Time> {
+        self.time = Some(notation.parse(text, self.time)?);
+        text.clone_into(&mut self.text);
+        self.time
+    }
 }
 
 impl Table {
@@ -44,8 +59,7 @@ impl Table {
             history: false,
             empty_cells: 0,
             cells: Cells::default(),
-            last_time_text: String::new(),
-            last_time: None,
+            last_time: LastTime::default(),
         }
     }
 
@@ -110,14 +124,13 @@ impl Table {
             return if self.history { Err(absent()) } else { Ok(None) };
         }
         if let Some(clock) = self.layout.clock.map(|index| self.cells.get(line.text, index)) {
-            let time = self.times.parse_pair(text, clock, self.last_time);
-            self.last_time = Some(time.ok_or_else(|| Rejection::bad_time(line.number, &format!("{text} {clock}")))?);
-        } else if text != self.last_time_text {
-            let time = self.times.parse(text, self.last_time);
-            self.last_time = Some(time.ok_or_else(|| Rejection::bad_time(line.number, text))?);
-            text.clone_into(&mut self.last_time_text);
+            let time = self.times.parse_pair(text, clock, self.last_time.time);
+            self.last_time.time =
+                Some(time.ok_or_else(|| Rejection::bad_time(line.number, &format!("{text} {clock}")))?);
+        } else if text != self.last_time.text {
+            self.last_time.read(text, &self.times).ok_or_else(|| Rejection::bad_time(line.number, text))?;
         }
-        Ok(self.last_time)
+        Ok(self.last_time.time)
     }
 
     #[inline(always)]
