@@ -74,8 +74,13 @@ impl Span {
 impl ops::Sub for Time {
     type Output = Span;
 
+    /// Saturates, by a branch that costs less than `saturating_sub`.
+    #[inline]
     fn sub(self, earlier: Self) -> Span {
-        Span(self.0.saturating_sub(earlier.0))
+        Span(self.0.checked_sub(earlier.0).unwrap_or_else(|| {
+            std::hint::cold_path();
+            if self < earlier { i64::MIN } else { i64::MAX }
+        }))
     }
 }
 

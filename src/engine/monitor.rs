@@ -73,24 +73,21 @@ impl Monitor {
         }
     }
 
-    /// Asks for the memory that any loss is written to.
+    /// Asks for the memory that any loss is written to, and says whether `loss` will change the window's tail too.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
+    pub(super) fn prefetch_for(&self, loss: f64) -> bool {
         self.trail.prefetch();
         self.detector.prefetch();
+        self.rolling.is_changed_by(loss)
     }
 
-    /// Asks for more if `loss` will change the window's tail, and says whether it will.
-    #[inline(always)]
-    pub(super) fn prefetch_tail(&self, loss: f64, depth: Depth) -> bool {
-        let changes = self.rolling.is_changed_by(loss);
-        if changes {
-            self.rolling.prefetch(depth);
-            if loss > self.rolling.risk().var {
-                self.backtest.prefetch(depth);
-            }
+    /// Asks for the memory that such a change needs.
+    #[inline]
+    pub(super) fn prefetch_tail(&self, loss: f64, depth: Depth) {
+        self.rolling.prefetch(depth);
+        if loss > self.rolling.risk().var {
+            self.backtest.prefetch(depth);
         }
-        changes
     }
 
     /// Takes a loss that `losses` has just taken. The detector sees it `adjusted` for the time of day.

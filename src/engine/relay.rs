@@ -5,19 +5,20 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Arrival, Detail, Observer, SharedSeries, Tally, roster::edit};
+use super::{Arrival, Detail, Observer, SharedSeries, Tally, Track, roster::edit};
 use crate::{
     record::Rejection,
     returns::{Loss, Step},
+    stats::cache::Depth,
     time::Time,
 };
 
 /// News is delivered when there is this much, which fits in the cache.
-const FULL: usize = 512;
+const FULL: usize = 1024;
 /// This many series fit in the fastest cache.
 pub const CACHED_SERIES: usize = 16;
-/// How many items ahead a track is asked for, then what it points to, and then what that points to.
-const AHEAD: [usize; 3] = [20, 11, 4];
+/// Memory is asked for in steps of this many items. A page that is not at hand stalls the asking, so stalls must overlap.
+const STRIDE: usize = 32;
 
 #[derive(Debug)]
 pub enum News {
@@ -39,12 +40,14 @@ pub struct Origin {
     pub record: u32,
 }
 
+type Item = (Origin, News);
+
 #[derive(Debug, Default)]
 pub struct Relay {
     /// Of whatever is reported next.
     pub origin: Origin,
     accepted: u64,
-    waiting: Vec<(Origin, News)>,
+    waiting: Vec<Item>,
 }
 
 impl Relay {
@@ -83,13 +86,13 @@ impl Relay {
         let waiting = &self.waiting[..];
         dispatch!(Level::new(), simd => for (index, (origin, news)) in waiting.iter().enumerate() {
             if let Some(scout) = &mut scout {
-                scout.advance(all.as_mut(), waiting, index + AHEAD[0]);
+                scout.advance(all.as_mut(), waiting, index);
             }
             observer.at_record(origin.record as usize);
             let position = origin.position as usize;
             match news {
                 News::Loss(loss) => {
-                    edit(&mut all.as_mut()[position]).track.observe(simd, loss, arrival, observer);
+                    edit(&mut all.as_mut()[position]).track.observe(simd, loss, &arrival, observer);
                     after_loss(all, observer, position, loss);
                 }
                 News::Rare(rare) => rare.deliver(all.as_mut().get_mut(position), arrival, tally, observer),
@@ -129,37 +132,58 @@ impl Rare {
     }
 }
 
-/// Runs ahead of the delivery and asks for memory.
+/// Runs ahead of the delivery and asks for memory: a track, then what it points to, and then what that points to.
 struct Scout {
-    /// A bit for each recent item, the latest lowest, that is set if its loss reaches into a window's tail.
+    /// A bit for each item of the next stride, set if its loss will change a window's tail.
     busy: u32,
 }
 
 impl Scout {
-    fn set_out(all: &[SharedSeries], waiting: &[(Origin, News)]) -> Self {
-        let mut scout = Self { busy: 0 };
-        (0..AHEAD[0]).for_each(|front| scout.advance(all, waiting, front));
-        scout
+    fn set_out(all: &[SharedSeries], waiting: &[Item]) -> Self {
+        waiting.iter().take(2 * STRIDE).filter_map(|item| loss_in(all, item)).for_each(|(track, _)| track.prefetch());
+        Self { busy: look_into(all, waiting) }
     }
 
     #[inline(always)]
-    fn advance(&mut self, all: &[SharedSeries], waiting: &[(Origin, News)], front: usize) {
-        let item = |stage: usize| match waiting.get((front + AHEAD[stage]).wrapping_sub(AHEAD[0]))? {
-            (origin, News::Loss(loss)) => Some((all[origin.position as usize].track(), loss.loss)),
-            _ => None,
-        };
-        if let Some((track, _)) = item(0) {
+    fn advance(&mut self, all: &[SharedSeries], waiting: &[Item], index: usize) {
+        if index % STRIDE == 0 {
+            self.take_stride(all, &waiting[index..]);
+        }
+        if let Some((track, _)) = waiting.get(index + 2 * STRIDE).and_then(|item| loss_in(all, item)) {
             track.prefetch();
         }
-        self.busy = self.busy << 1
-            | u32::from(item(1).is_some_and(
-                #[inline(always)]
-                |(track, loss)| track.prefetch_for(loss),
-            ));
-        if self.busy >> (AHEAD[1] - AHEAD[2]) & 1 == 1
-            && let Some((track, loss)) = item(2)
-        {
-            track.prefetch_tails(loss);
-        }
+    }
+
+    #[inline(never)]
+    fn take_stride(&mut self, all: &[SharedSeries], ahead: &[Item]) {
+        prefetch_tails(all, ahead, self.busy, Depth::Far);
+        self.busy = look_into(all, ahead.get(STRIDE..).unwrap_or_default());
+    }
+}
+
+/// Asks for what the tracks of the first stride point to, and returns which of them are busy.
+fn look_into(all: &[SharedSeries], items: &[Item]) -> u32 {
+    let mut busy = 0;
+    for (index, item) in items.iter().take(STRIDE).enumerate() {
+        busy |= u32::from(loss_in(all, item).is_some_and(|(track, loss)| track.prefetch_for(loss))) << index;
+    }
+    prefetch_tails(all, items, busy, Depth::Near);
+    busy
+}
+
+fn prefetch_tails(all: &[SharedSeries], items: &[Item], mut busy: u32, depth: Depth) {
+    while let Some((track, loss)) =
+        items.get(busy.trailing_zeros() as usize).filter(|_| busy != 0).and_then(|item| loss_in(all, item))
+    {
+        track.prefetch_tails(loss, depth);
+        busy &= busy - 1;
+    }
+}
+
+#[inline(always)]
+fn loss_in<'a>(all: &'a [SharedSeries], item: &Item) -> Option<(&'a Track, f64)> {
+    match item {
+        (origin, News::Loss(loss)) => Some((all[origin.position as usize].track(), loss.loss)),
+        _ => None,
     }
 }

@@ -1,6 +1,6 @@
 //! Shares a batch of history among threads, by series.
 
-use rayon::prelude::*;
+use parking_lot::Mutex;
 
 use super::{
     Arrival, Engine, Event, Observer, SharedSeries, Tally,
@@ -12,7 +12,7 @@ use crate::record::{Batch, Rejection};
 /// A thread is worth waking for this many records.
 pub const RECORDS_PER_TASK: usize = 1024;
 /// A group of neighbouring series, at most this many, takes all its records of a batch while it is in the cache.
-const GROUP: usize = 32;
+const GROUP: usize = 128;
 
 impl Engine {
     /// Each thread takes the records of its share of the series. What they have to say is then put back in order.
@@ -24,15 +24,27 @@ impl Engine {
         observer: &mut impl Observer,
     ) {
         let len = self.roster.all().len();
-        let group = (len / 64).clamp(1, GROUP).next_power_of_two();
+        let group = (len / 16).clamp(1, GROUP).next_power_of_two();
         let (mut known, mut unknown) = grouped(origins, group, len);
-        let whole = Share { all: self.roster.as_mut(), first: 0, origins: &mut known };
-        let shares = rayon::iter::split(whole, |share| share.halve(group));
-        let outcomes: Vec<_> = shares.map(|share| share.work(batch, arrival)).collect();
+        let mut rest = Share { all: self.roster.as_mut(), first: 0, origins: &mut known };
+        let shares: Vec<_> = std::iter::from_fn(|| rest.cut_off(group)).map(|share| Mutex::new(Some(share))).collect();
+        let (threads, outcomes) = (shares.len().clamp(1, rayon::current_num_threads()), Mutex::new(Vec::new()));
+        // Each thread begins at the same place in every batch, so that series mostly stay in one core's cache.
+        let work = |thread: usize| {
+            let (others, own) = shares.split_at(thread * shares.len() / threads);
+            let untaken = own.iter().chain(others.iter().rev()).filter_map(|share| share.lock().take());
+            let outcome = take_shares(untaken, batch, arrival);
+            outcomes.lock().push(outcome);
+        };
+        // This thread works too, since putting it to sleep and waking another would take a tenth of the time.
+        rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
+            work(0);
+        });
         let mut newcomers = Diary::default();
         self.take_in_turn(batch, &mut unknown, arrival, &mut newcomers);
         let mut entries = newcomers.entries;
-        for (diary, tally) in outcomes {
+        for (diary, tally) in outcomes.into_inner() {
             entries.extend(diary.entries);
             self.tally.accepted += tally.accepted;
             tally.rejected.into_iter().for_each(|(reason, records)| self.tally.count(reason, records, arrival));
@@ -74,31 +86,31 @@ struct Share<'a> {
 }
 
 impl Share<'_> {
-    fn halve(self, group: usize) -> (Self, Option<Self>) {
-        if self.origins.len() < 2 * RECORDS_PER_TASK {
-            return (self, None);
-        }
-        let group_of = |origin: &Origin| origin.position / group as u32;
-        let middle = group_of(&self.origins[self.origins.len() / 2]).max(group_of(&self.origins[0]) + 1);
-        let cut = self.origins.partition_point(|origin| group_of(origin) < middle);
-        if cut == self.origins.len() {
-            return (self, None);
-        }
-        let (Self { all, first, origins }, second) = (self, middle * group as u32);
-        let ((all, upper), (origins, later)) = (all.split_at_mut((second - first) as usize), origins.split_at_mut(cut));
-        (Self { all, first, origins }, Some(Self { all: upper, first: second, origins: later }))
+    /// The first whole groups that have enough records for a task.
+    fn cut_off(&mut self, group: usize) -> Option<Self> {
+        let last = self.origins.get(RECORDS_PER_TASK - 1).or(self.origins.last())?.position;
+        let end = (last + 1).next_multiple_of(group as u32).min(self.first + self.all.len() as u32);
+        let records = self.origins.partition_point(|origin| origin.position < end);
+        let first = std::mem::replace(&mut self.first, end);
+        Some(Self {
+            all: self.all.split_off_mut(..(end - first) as usize)?,
+            first,
+            origins: self.origins.split_off_mut(..records)?,
+        })
     }
+}
 
-    fn work(self, batch: &Batch, arrival: Arrival) -> (Diary, Tally) {
-        self.origins.iter_mut().for_each(|origin| origin.position -= self.first);
-        let (mut relay, mut diary, mut tally) = (Relay::default(), Diary::default(), Tally::default());
-        let mut origins = &self.origins[..];
+fn take_shares<'a>(shares: impl Iterator<Item = Share<'a>>, batch: &Batch, arrival: Arrival) -> (Diary, Tally) {
+    let (mut relay, mut diary, mut tally) = (Relay::default(), Diary::default(), Tally::default());
+    for Share { all, first, origins } in shares {
+        origins.iter_mut().for_each(|origin| origin.position -= first);
+        let mut origins = &origins[..];
         while !origins.is_empty() {
-            origins = &origins[sample(self.all, batch, origins, arrival, &mut relay)..];
-            relay.deliver(self.all, arrival, &mut tally, &mut diary, |_, _, _, _| {});
+            origins = &origins[sample(all, batch, origins, arrival, &mut relay)..];
+            relay.deliver(all, arrival, &mut tally, &mut diary, |_, _, _, _| {});
         }
-        (diary, tally)
     }
+    (diary, tally)
 }
 
 /// What one thread had to say, with the index of the record that led to each entry.

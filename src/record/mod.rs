@@ -51,6 +51,12 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 4] = [Self::Price, Self::Return, Self::Pnl, Self::CumulativePnl];
 
+    /// Whether a loss is the change between two values, and not one value itself.
+    #[inline(always)]
+    pub fn is_level(self) -> bool {
+        matches!(self, Self::Price | Self::CumulativePnl)
+    }
+
     /// The name of the field that carries this kind.
     pub fn name(self) -> &'static str {
         match self {

@@ -252,23 +252,28 @@ impl Sampler {
     fn take(&mut self, tick: Tick, announced: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
         emit(Step::Accepted);
         match sampling.bar_length(self.kind) {
-            None => {
-                self.newest = Some(tick);
-                self.finish(Point { time: tick.time, slot: tick.time, value: tick.value, announced }, sampling, emit);
-            }
-            Some(length) => self.put_in_bar(tick, announced, length, sampling, emit),
+            // The simplest case is compiled apart from the others, which would crowd it.
+            None if !self.kind.is_level() => self.take_whole(tick, announced, sampling, emit),
+            length => self.take_sampled(tick, announced, length, sampling, emit),
         }
     }
 
+    #[inline(always)]
+    fn take_whole(&mut self, tick: Tick, announced: bool, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
+        self.newest = Some(tick);
+        self.finish(Point { time: tick.time, slot: tick.time, value: tick.value, announced }, sampling, emit);
+    }
+
     #[inline(never)]
-    fn put_in_bar(
+    fn take_sampled(
         &mut self,
         tick: Tick,
         announced: bool,
-        length: Span,
+        bar: Option<Span>,
         sampling: &Sampling,
         emit: &mut impl FnMut(Step),
     ) {
+        let Some(length) = bar else { return self.take_whole(tick, announced, sampling, emit) };
         let step = self.newest.map(|last| tick.time - last.time);
         if step.is_none_or(|step| step >= Span::ZERO) {
             self.newest = Some(tick);
@@ -280,10 +285,7 @@ impl Sampler {
         // A held record can find its bar closed by the clock. It then opens the next one.
         let closed = self.previous.map_or(Time::MIN, |previous| previous.slot);
         let slot = bar_end(tick.time.max(closed), length);
-        self.bars.add(
-            Point { time: tick.time, slot, value: tick.value, announced },
-            matches!(self.kind, Kind::Return | Kind::Pnl),
-        );
+        self.bars.add(Point { time: tick.time, slot, value: tick.value, announced }, !self.kind.is_level());
     }
 
     #[inline(always)]
@@ -324,9 +326,8 @@ impl Sampler {
 
     #[inline(always)]
     fn finish(&mut self, point: Point, sampling: &Sampling, emit: &mut impl FnMut(Step)) {
-        let previous = self.previous.replace(point);
+        let (is_level, previous) = (self.kind.is_level(), self.previous.replace(point));
         let spacing = previous.map(|previous| point.slot - previous.slot);
-        let is_level = matches!(self.kind, Kind::Price | Kind::CumulativePnl);
         let long = is_level && spacing.is_some_and(|spacing| self.pace.is_exceeded(spacing, sampling.gap_multiple));
         if let Some(spacing) = spacing {
             self.pace.observe(spacing);

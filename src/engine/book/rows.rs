@@ -94,7 +94,7 @@ impl Book {
             // Until it is worked out again, an outdated book has only part of its risk and must raise nothing.
             let arrival = Arrival { warm_start: arrival.warm_start || self.outdated, ..arrival };
             let loss = Loss { time, loss, horizon, announced: false, price_ratio: None };
-            dispatch!(Level::new(), simd => series.track.observe(simd, &loss, arrival, observer));
+            dispatch!(Level::new(), simd => series.track.observe(simd, &loss, &arrival, observer));
             if arrival.clock.is_some_and(|now| series.liveness.hear(now, false)) {
                 observer.event(series.track.event(time, Detail::SeriesResumed { last_time }));
             }

@@ -92,32 +92,27 @@ impl Track {
         prefetch(std::ptr::from_ref(&self.monitors).wrapping_add(1).wrapping_byte_sub(1));
     }
 
-    /// Asks for what it points to and `loss` will need. Returns whether that points to more.
+    /// Asks for the memory that any loss is written to, and says whether `loss` will change a window's tail too.
     #[inline(always)]
     pub(super) fn prefetch_for(&self, loss: f64) -> bool {
         self.history.prefetch();
-        let mut reaches_a_tail = false;
-        for monitor in &self.monitors {
-            monitor.prefetch();
-            reaches_a_tail |= monitor.prefetch_tail(loss, Depth::Near);
-        }
-        reaches_a_tail
+        self.monitors.iter().fold(false, |changes, monitor| changes | monitor.prefetch_for(loss))
     }
 
-    pub(super) fn prefetch_tails(&self, loss: f64) {
-        self.monitors.iter().for_each(|monitor| _ = monitor.prefetch_tail(loss, Depth::Far));
+    pub(super) fn prefetch_tails(&self, loss: f64, depth: Depth) {
+        self.monitors.iter().for_each(|monitor| monitor.prefetch_tail(loss, depth));
     }
 
     #[inline(always)]
-    pub(super) fn observe(&mut self, simd: impl Simd, step: &Loss, arrival: Arrival, observer: &mut impl Observer) {
+    pub(super) fn observe(&mut self, simd: impl Simd, step: &Loss, arrival: &Arrival, observer: &mut impl Observer) {
         let Loss { time, loss, .. } = *step;
-        let factor = self.shape.as_mut().map_or(1.0, |shape| shape.observe(time.whole_seconds(), loss));
+        let factor = self.shape.as_mut().map(|shape| shape.observe(time.whole_seconds(), loss));
         self.count += 1;
         if self.monitors[0].may_be_shocked_by(loss) && !step.announced && !arrival.warm_start {
-            self.check_shock(*step, factor, arrival, observer);
+            self.check_shock(*step, factor.unwrap_or(1.0), *arrival, observer);
         }
         self.history.push(TimedLoss { time, loss });
-        let adjusted = if factor == 1.0 { loss } else { loss / factor };
+        let adjusted = factor.map_or(loss, |factor| loss / factor);
         self.show_monitor(simd, 0, (loss, adjusted), arrival, observer);
         if self.monitors.len() > 1 {
             self.show_further_monitors(simd, (loss, adjusted), arrival, observer);
@@ -137,13 +132,13 @@ impl Track {
         simd: impl Simd,
         index: usize,
         (loss, adjusted): (f64, f64),
-        arrival: Arrival,
+        arrival: &Arrival,
         observer: &mut impl Observer,
     ) {
         let monitor = &mut self.monitors[index];
         let found = monitor.observe(simd, loss, adjusted, &self.history.losses);
         if found.is_some() || monitor.clears_at.is_some_and(|end| self.count >= end.get()) {
-            self.update_alarm(index, found, arrival, observer);
+            self.update_alarm(index, found, *arrival, observer);
         }
     }
 
@@ -153,7 +148,7 @@ impl Track {
         &mut self,
         simd: impl Simd,
         losses: (f64, f64),
-        arrival: Arrival,
+        arrival: &Arrival,
         observer: &mut impl Observer,
     ) {
         simd.vectorize(
