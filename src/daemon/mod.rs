@@ -45,7 +45,9 @@ impl Daemon {
     /// Returns after a signal to stop, once all that was received is stored.
     pub fn run(self) -> Result<()> {
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        rayon::ThreadPoolBuilder::new().start_handler(|_| give_way()).build_global()?;
+        // Readers leave one core free, because a thread that wakes may wait milliseconds for a busy one.
+        let readers = std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1);
+        rayon::ThreadPoolBuilder::new().num_threads(readers).start_handler(|_| give_way()).build_global()?;
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(self.serve());
         // A read of standard input cannot be cancelled.

@@ -86,7 +86,7 @@ impl Engine {
     /// Whether [`Input::Clock`] would change anything.
     pub fn is_due(&self, now: Time) -> bool {
         self.books.all().iter().any(|book| book.has_row_due(now))
-            || self.roster.all().iter().any(|series| {
+            || self.roster.scan().any(|series| {
                 series.has_bar_due(now) || series.goes_stale(now).is_some() || self.has_expired(series, now)
             })
     }

@@ -37,7 +37,7 @@ pub struct Monitor {
     /// The latest alarm, open or not.
     pub(super) alarm: Option<Box<Alarm>>,
     /// The regime before the latest change, the way it changed, and the count of losses then.
-    pub(super) last_change: Option<(Regime, Direction, u64)>,
+    pub(super) last_change: Option<Box<(Regime, Direction, u64)>>,
     /// Upward, then downward.
     pub breaks: [u64; 2],
     #[serde(skip)]

@@ -49,6 +49,14 @@ impl Roster {
         &self.all
     }
 
+    /// All in order, for a look at their samplers and liveness.
+    pub(super) fn scan(&self) -> impl Iterator<Item = &Series> {
+        self.all.iter().enumerate().map(|(position, series)| {
+            self.all.get(position + 16).into_iter().for_each(|ahead| ahead.prefetch_sampler());
+            &**series
+        })
+    }
+
     /// While this stays the same, so does every series' position.
     pub fn removals(&self) -> u64 {
         self.removals

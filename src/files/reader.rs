@@ -149,7 +149,7 @@ impl Rows {
         if 2 * lines.iter().take(20).filter(|line| JsonLines::opens(line.text)).count() >= lines.len().min(20) {
             let digits = options.time_unit.map_or(Digits::Epoch, Digits::Counted);
             let times = TimeNotation { digits, order: options.date_order, zone: options.zone.clone() };
-            return Ok((Self::Json(JsonLines { times, series: Some(series) }), vec!["JSON lines".to_owned()]));
+            return Ok((Self::Json(JsonLines::new(times, series)), vec!["JSON lines".to_owned()]));
         }
         let grid = Grid::find(lines, options.table.map_or(1, usize::from))?;
         if options.table.is_none() {

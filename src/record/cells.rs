@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use super::eight::find;
+
 /// In order of preference: a comma may also be a decimal mark, so it comes last.
 pub(crate) const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
 
@@ -74,21 +76,6 @@ impl Cells {
 pub(crate) fn delimiter_of(header: &str) -> u8 {
     let count = |delimiter: &u8| Cells::of(header, *delimiter).map_or(0, |cells| cells.len());
     DELIMITERS.into_iter().max_by_key(count).unwrap_or(b',')
-}
-
-/// The position of the next `byte`, or the end. Cells are too short for `memchr` to pay, so this reads by words.
-#[inline(always)]
-fn find(bytes: &[u8], mut at: usize, byte: u8) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    while let Some(word) = bytes[at..].first_chunk() {
-        let zero_where_equal = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
-        let matches = zero_where_equal.wrapping_sub(ONES) & !zero_where_equal & (ONES << 7);
-        if matches != 0 {
-            return at + matches.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    bytes[at..].iter().position(|&other| other == byte).map_or(bytes.len(), |offset| at + offset)
 }
 
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {

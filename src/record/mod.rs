@@ -4,6 +4,7 @@ mod batch;
 mod calendar;
 pub(crate) mod cells;
 mod decoder;
+mod eight;
 pub(crate) mod json;
 pub(crate) mod layout;
 pub(crate) mod lines;

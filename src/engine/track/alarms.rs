@@ -33,9 +33,11 @@ impl Track {
         let level = self.monitors[index].level();
         let previous = self.monitors[index]
             .last_change
-            .map(|(regime, direction, at)| (regime, direction, (self.count - at) as usize));
+            .as_deref()
+            .map(|&(regime, direction, at)| (regime, direction, (self.count - at) as usize));
         let (evidence, before) = alarm::evidence(found, level, self.settings.window, &self.history, previous);
-        self.monitors[index].last_change = Some((before, found.direction, self.count - evidence.es_after_count as u64));
+        self.monitors[index].last_change =
+            Some(Box::new((before, found.direction, self.count - evidence.es_after_count as u64)));
         let event = self.event(time, Detail::EsBreak(evidence.clone()));
         let id = event.id.clone();
         self.monitors[index].breaks[found.direction as usize] += 1;

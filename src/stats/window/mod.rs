@@ -179,7 +179,7 @@ impl RollingRisk {
     fn select(&mut self, losses: &Ring<f64>) {
         let (filled, Tail { candidates, reserve, .. }) = (self.filled(), &mut *self.tail);
         let wanted = self.tail_len + *reserve;
-        let room = filled.min(wanted) + *reserve + 1;
+        let room = filled.min(wanted) + *reserve;
         if candidates.len() < self.tail_len {
             let mut arrival = self.seen - filled as u64;
             let numbered = losses.newest(filled).map(|loss| {

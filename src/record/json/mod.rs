@@ -1,5 +1,7 @@
 //! One JSON object on a line.
 
+mod plain;
+
 use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer};
@@ -14,7 +16,7 @@ use super::{
 use crate::time::Time;
 
 /// Fields stay as written, so that a wrong type is reported as that field's fault, and a fractional epoch stays exact.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Fields<'a> {
     #[serde(borrow, default, deserialize_with = "as_written")]
     series: Option<&'a str>,
@@ -34,62 +36,31 @@ fn as_written<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<&'a str
     Ok(Option::<&RawValue>::deserialize(deserializer)?.map(RawValue::get))
 }
 
-impl<'a> Fields<'a> {
-    /// Reads the usual record, which has only known keys, plain strings and numbers, in a third of a parser's time.
-    #[inline(always)]
-    fn of_plain(text: &'a str) -> Option<Self> {
-        let (mut fields, mut rest) = (Self::default(), text.strip_prefix('{')?);
-        loop {
-            let slots = [
-                ("\"series\":", &mut fields.series),
-                ("\"time\":", &mut fields.time),
-                ("\"price\":", &mut fields.price),
-                ("\"return\":", &mut fields.r#return),
-                ("\"pnl\":", &mut fields.pnl),
-            ];
-            let (after_key, slot) = slots.into_iter().find_map(|(key, slot)| Some((rest.strip_prefix(key)?, slot)))?;
-            let value = after_key.trim_ascii_start();
-            let len = match value.as_bytes() {
-                [b'"', inner @ ..] => {
-                    let end = inner.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ')?;
-                    (inner[end] == b'"').then_some(end + 2)?
-                }
-                bytes => plain_number_len(bytes)?,
-            };
-            slot.replace(&value[..len]).is_none().then_some(())?;
-            match value[len..].strip_prefix(',') {
-                Some(next) => rest = next.trim_ascii_start(),
-                None => return (&value[len..] == "}").then_some(fields),
-            }
-        }
-    }
-}
-
-/// Of a JSON number without an exponent.
-#[inline(always)]
-fn plain_number_len(bytes: &[u8]) -> Option<usize> {
-    let digits_end = |start: usize| {
-        Some(start + bytes[start..].iter().position(|byte| !byte.is_ascii_digit()).filter(|&len| len > 0)?)
-    };
-    let start = usize::from(bytes.first() == Some(&b'-'));
-    let whole_end = digits_end(start).filter(|&end| bytes[start] != b'0' || end == start + 1)?;
-    if bytes[whole_end] == b'.' { digits_end(whole_end + 1) } else { Some(whole_end) }
-}
-
 #[derive(Debug, Clone, Default)]
 pub(crate) struct JsonLines {
-    pub times: TimeNotation,
+    times: TimeNotation,
     /// For records that name no series.
-    pub series: Option<String>,
+    series: Option<String>,
+    /// Records of many series repeat one time, so its text is parsed once.
+    last_time: Option<(String, Time)>,
 }
 
 impl JsonLines {
+    pub fn new(times: TimeNotation, series: String) -> Self {
+        Self { times, series: Some(series), last_time: None }
+    }
+
     pub fn opens(text: &str) -> bool {
         text.trim_ascii_start().starts_with('{')
     }
 
-    pub fn decode(&self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
-        let fields = Fields::of_plain(line.text).map_or_else(|| fields(line), Ok)?;
+    #[inline(always)]
+    pub fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
+        if self.decode_plain(line, batch).is_some() { Ok(()) } else { self.decode_any(line, batch) }
+    }
+
+    fn decode_any(&self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
+        let fields = fields(line)?;
         let series = match (fields.series, &self.series) {
             (Some(raw), _) if raw.starts_with(|first: char| first == '"' || first.is_ascii_digit()) => text(raw),
             (None, Some(series)) => Some(series.into()),
@@ -175,55 +146,4 @@ fn text(raw: &str) -> Option<Cow<'_, str>> {
 #[inline(always)]
 fn bare(raw: &str) -> &str {
     raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(raw)
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::seq::IndexedRandom;
-
-    use super::*;
-
-    #[test]
-    fn the_quick_reader_agrees_with_the_parser_on_all_that_it_takes() {
-        let values = [
-            "1",
-            "-0.5",
-            "01",
-            "1.",
-            "-",
-            "1e3",
-            "\"a\"",
-            "\"\"",
-            "\"a\\\"\"",
-            "\"\t\"",
-            " 2",
-            "3 ",
-            "null",
-            "\"é,}\"",
-            "",
-            "[1]",
-        ];
-        let keys = ["\"series\":", "\"time\":", "\"price\":", "\"pnl\": ", "\"return\":", "\"other\":", "series:"];
-        let (mut random, mut taken) = (crate::sim::generator(1), 0);
-        for _ in 0..20_000 {
-            let mut pick = |options: &[&'static str]| *options.choose(&mut random).unwrap();
-            let text = [
-                "{",
-                pick(&keys),
-                pick(&values),
-                pick(&[",", ", ", ",", ""]),
-                pick(&keys),
-                pick(&values),
-                pick(&["}", "}", ",}", "}x"]),
-            ]
-            .concat();
-            if let Some(quick) = Fields::of_plain(&text) {
-                let parsed = fields(Line { number: 1, text: &text }).unwrap();
-                let [quick, parsed] = [quick, parsed].map(|it| [it.series, it.time, it.price, it.r#return, it.pnl]);
-                assert_eq!(quick, parsed, "{text}");
-                taken += 1;
-            }
-        }
-        assert!(taken > 300);
-    }
 }
