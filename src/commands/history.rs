@@ -72,6 +72,11 @@ pub trait Watcher: Sized {
         true
     }
 
+    /// Whether what it writes must be in order of time across series.
+    fn needs_one_timeline(&self) -> bool {
+        false
+    }
+
     /// Sees the events so far after each batch, and may take them.
     fn after_batch(&mut self, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
@@ -91,12 +96,21 @@ pub struct Seen<'a, W> {
     pub watcher: W,
     pub events: Vec<Event>,
     pub skipped: Skipped,
+    /// The index of the record at work, and of the one behind each event of this batch.
+    record: usize,
+    causes: Vec<usize>,
     charts: HashMap<SmolStr, Recorder>,
 }
 
 impl<W: Watcher> Observer for Seen<'_, W> {
     fn event(&mut self, event: Event) {
         self.events.push(event);
+        self.causes.push(self.record);
+    }
+
+    #[inline]
+    fn at_record(&mut self, index: usize) {
+        self.record = index;
     }
 
     fn rejected(&mut self, rejection: Rejection) {
@@ -123,18 +137,29 @@ impl<W: Watcher> Observer for Seen<'_, W> {
 struct Pass<'a, W, F> {
     replayed: Replayed<'a, W>,
     begin: F,
+    /// The time of the record behind each event, if series may come one after another.
+    event_times: Option<Vec<Option<Time>>>,
 }
 
 impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F> {
     fn accept(&mut self, batch: Batch) -> Result<()> {
         let Replayed { engine, seen, .. } = &mut self.replayed;
         engine.ingest(&batch, seen);
+        let times = seen.causes.drain(..).map(|record| batch.nameless(record).time);
+        if let Some(all) = &mut self.event_times {
+            all.extend(times);
+        }
         seen.watcher.after_batch(&mut seen.events)
     }
 
     fn restart(&mut self) -> Result<()> {
         self.replayed = (self.begin)()?;
+        self.event_times.iter_mut().for_each(Vec::clear);
         Ok(())
+    }
+
+    fn needs_one_timeline(&self) -> bool {
+        self.event_times.is_none()
     }
 }
 
@@ -170,17 +195,28 @@ impl HistoryArgs {
                 watcher: watcher()?,
                 events: Vec::new(),
                 skipped: Skipped::default(),
+                record: 0,
+                causes: Vec::new(),
                 charts: HashMap::default(),
             };
             Ok(Replayed { engine: Engine::new(rules.clone()), seen, notes: Vec::new() })
         };
         let bytes = self.files.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
         let progress = progress_bar(bytes, "Reading");
-        let mut pass = Pass { replayed: begin()?, begin };
+        let replayed = begin()?;
+        let needs_one_timeline = !replayed.engine.books().is_empty()
+            || replayed.seen.watcher.needs_one_timeline()
+            || self.files.iter().any(|path| files::is_stream(path));
+        let mut pass = Pass { replayed, begin, event_times: (!needs_one_timeline).then(Vec::new) };
         let readings = files::read(&self.files, &self.reading, &mut pass, &progress)?;
         progress.finish_and_clear();
 
         let mut replayed = pass.replayed;
+        if let Some(times) = pass.event_times {
+            let mut timed: Vec<_> = times.into_iter().zip(replayed.seen.events).collect();
+            timed.sort_by_key(|entry| entry.0);
+            replayed.seen.events = timed.into_iter().map(|entry| entry.1).collect();
+        }
         replayed.engine.finish(&mut replayed.seen);
         let note = |(path, reading): (&PathBuf, files::Reading)| {
             format!("Read {}: {}.", path.display(), reading.notes.join("; "))

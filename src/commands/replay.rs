@@ -74,6 +74,10 @@ impl Watcher for Output {
         self.estimates.is_some()
     }
 
+    fn needs_one_timeline(&self) -> bool {
+        self.estimates.is_some()
+    }
+
     fn after_batch(&mut self, events: &mut Vec<Event>) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err).context("the estimates cannot be written")?;
         if self.streams_events { print_events(&std::mem::take(events)) } else { Ok(()) }

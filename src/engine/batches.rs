@@ -1,5 +1,7 @@
 //! Takes a batch of records to their series, in order.
 
+use std::iter::Peekable;
+
 use super::{
     Arrival, Engine, Observer, Series, SharedSeries,
     relay::{CACHED_SERIES, Origin, Rare, Relay},
@@ -45,14 +47,21 @@ impl Engine {
         arrival: Arrival,
         observer: &mut impl Observer,
     ) {
-        let (mut names, mut done) = (batch.names().zip(0..), 0);
+        let (mut names, mut done) = (batch.names().zip(0..).peekable(), 0);
         loop {
             done += sample(self.roster.as_mut(), batch, &origins[done..], arrival, &mut self.relay);
             match origins.get_mut(done) {
                 Some(origin) if origin.position == UNKNOWN && !self.relay.is_full() => {
-                    let (name, _) = names.find(|name| name.1 == origin.record).expect("origins are in order");
-                    origin.position = self.admit(name, batch, origin.record, arrival).unwrap_or(UNKNOWN);
-                    done += 1;
+                    let name = name_of(&mut names, origin.record);
+                    let mut last = self.admit(name, batch, origin.record, arrival).unwrap_or(UNKNOWN);
+                    (origin.position, done) = (last, done + 1);
+                    // The records up to the next newcomer's can now go the usual way.
+                    for origin in origins[done..].iter_mut().filter(|origin| origin.position == UNKNOWN) {
+                        let Some(position) = self.roster.position_near(name_of(&mut names, origin.record), last) else {
+                            break;
+                        };
+                        (origin.position, last) = (position, position);
+                    }
                 }
                 Some(_) => self.deliver(arrival, observer),
                 None => return self.deliver(arrival, observer),
@@ -60,22 +69,17 @@ impl Engine {
         }
     }
 
-    /// Samples a record whose name was unknown when its batch began, and returns its series' position.
+    /// Founds a series on its first record, and returns its position.
     #[cold]
     fn admit(&mut self, name: &str, batch: &Batch, index: u32, arrival: Arrival) -> Option<u32> {
         let (record, most) = (batch.nameless(index as usize), self.rules().max_series);
-        self.relay.origin.record = index;
-        let position = match self.roster.position(name) {
-            Some(position) => position,
-            None if self.roster.all().len() < most + self.books.all().len() => {
-                self.roster.insert(Series::new(name, record.kind, self.resolver.settings(name)).into())
-            }
-            None => {
-                let detail = format!("there are {most} series already: raise max_series, or remove some");
-                self.relay.rare(Rare::Rejected(Rejection::new(record.line, Reason::SeriesLimit, detail).of(name)));
-                return None;
-            }
-        };
+        if self.roster.all().len() >= most + self.books.all().len() {
+            let detail = format!("there are {most} series already: raise max_series, or remove some");
+            self.relay.origin.record = index;
+            self.relay.rare(Rare::Rejected(Rejection::new(record.line, Reason::SeriesLimit, detail).of(name)));
+            return None;
+        }
+        let position = self.roster.insert(Series::new(name, record.kind, self.resolver.settings(name)).into());
         let origin = Origin { position: position as u32, record: index };
         sample(self.roster.as_mut(), batch, &[origin], arrival, &mut self.relay);
         // A series is not founded on a record that it refused.
@@ -85,6 +89,12 @@ impl Engine {
         }
         Some(origin.position)
     }
+}
+
+/// `names` go with their records' indices, and move on to `record`.
+fn name_of<'a>(names: &mut Peekable<impl Iterator<Item = (&'a str, u32)>>, record: u32) -> &'a str {
+    while names.next_if(|name| name.1 < record).is_some() {}
+    names.peek().expect("origins are in order").0
 }
 
 /// Gives records to their samplers until the relay is full or a series is unknown, and returns how many.

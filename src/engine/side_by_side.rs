@@ -50,7 +50,8 @@ impl Engine {
             tally.rejected.into_iter().for_each(|(reason, records)| self.tally.count(reason, records, arrival));
         }
         entries.sort_by_key(|entry| entry.0);
-        for (_, entry) in entries {
+        for (record, entry) in entries {
+            observer.at_record(record);
             match entry {
                 Entry::Event(event) => observer.event(*event),
                 Entry::Rejected(rejection) => observer.rejected(rejection),

@@ -46,7 +46,9 @@ pub fn is_written_time(cell: &str) -> bool {
 }
 
 fn is_data(cells: &[String]) -> bool {
-    !names::is_header(cells) && cells.iter().any(|cell| is_number(cell) || is_written_time(cell))
+    // The first test settles nearly every row, at a fraction of the cost of the others.
+    cells.iter().rev().any(|cell| cell.contains('.') && number::parse_number(cell).is_some())
+        || !names::is_header(cells) && cells.iter().rev().any(|cell| is_number(cell) || is_written_time(cell))
 }
 
 /// Whether a line could head a table of about that width.

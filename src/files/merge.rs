@@ -1,32 +1,23 @@
 //! Puts the records of several files into one order of time.
 
 use anyhow::Result;
+use rayon::prelude::*;
 
+use super::reader::FileReader;
 use crate::{
     record::{Batch, Record},
     time::Time,
 };
 
-const BATCH_RECORDS: usize = 4096;
-
-/// Gives a file's batches, and then `None`.
-pub type Source<'a> = Box<dyn FnMut() -> Result<Option<Batch>> + Send + 'a>;
-
-/// Each record with the time that orders it. One without a time stays behind the record before it.
-fn keyed<'a>(records: impl Iterator<Item = Record<'a>>, latest: &mut Time) -> impl Iterator<Item = (Time, Record<'a>)> {
-    records.map(|record| {
-        *latest = record.time.unwrap_or(*latest);
-        (*latest, record)
-    })
-}
+const BATCH_RECORDS: usize = 16_384;
 
 /// Merges files as they stream by. If `strict`, it gives up and returns `false` at the first record out of order.
-pub fn stream(mut sources: Vec<Source<'_>>, strict: bool, send: &mut impl FnMut(Batch) -> Result<()>) -> Result<bool> {
+pub fn stream(sources: &mut [FileReader], strict: bool, send: &mut dyn FnMut(Batch) -> Result<()>) -> Result<bool> {
     // For each file that has not ended: what it has given and is not yet sent, and the latest time in that.
     let mut waiting: Vec<(Vec<Batch>, Time)> = sources.iter().map(|_| (Vec::new(), Time::MIN)).collect();
     let mut open: Vec<usize> = (0..sources.len()).collect();
     while let Some((place, &index)) = open.iter().enumerate().min_by_key(|&(_, &index)| waiting[index].1) {
-        let Some(batch) = sources[index]()? else {
+        let Some(batch) = sources[index].next_batch()? else {
             open.remove(place);
             continue;
         };
@@ -52,11 +43,9 @@ pub fn stream(mut sources: Vec<Source<'_>>, strict: bool, send: &mut impl FnMut(
     Ok(true)
 }
 
-/// Reads every file whole and sorts. A file that runs newest first is turned round, so that its ties are too.
-pub fn sort(sources: Vec<Source<'_>>, send: &mut impl FnMut(Batch) -> Result<()>) -> Result<()> {
-    let mut files = Vec::new();
-    for mut source in sources {
-        let mut batches = std::iter::from_fn(|| source().transpose()).collect::<Result<Vec<_>>>()?;
+/// Sorts whole files. One that runs newest first is turned round, so that its ties are too.
+pub fn sort(mut files: Vec<Vec<Batch>>, send: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    for batches in &mut files {
         let (mut previous, mut rising) = (None, 0i64);
         for time in batches.iter().flat_map(Batch::times).flatten() {
             rising += previous.replace(time).map_or(0, |previous| time.cmp(&previous) as i64);
@@ -65,7 +54,6 @@ pub fn sort(sources: Vec<Source<'_>>, send: &mut impl FnMut(Batch) -> Result<()>
             batches.reverse();
             batches.iter_mut().for_each(|batch| *batch = reversed(batch));
         }
-        files.push(batches);
     }
     send_before(files.iter_mut().collect(), None, send)
 }
@@ -80,24 +68,35 @@ fn reversed(batch: &Batch) -> Batch {
 
 /// Sends, in order, every record before `limit`, and leaves the others in their files.
 fn send_before(
-    files: Vec<&mut Vec<Batch>>,
+    mut files: Vec<&mut Vec<Batch>>,
     limit: Option<Time>,
-    send: &mut impl FnMut(Batch) -> Result<()>,
+    send: &mut dyn FnMut(Batch) -> Result<()>,
 ) -> Result<()> {
-    let (mut out, mut due, mut taken) = (Batch::default(), Vec::new(), Vec::new());
-    let mut files = files;
-    files.iter_mut().for_each(|file| taken.push(std::mem::take(*file)));
+    let (mut out, mut due) = (Batch::default(), Vec::new());
+    let taken: Vec<Vec<Batch>> = files.iter_mut().map(|file| std::mem::take(*file)).collect();
+    let (all, mut number): (Vec<&Batch>, _) = (taken.iter().flatten().collect(), 0);
     for (file, batches) in files.into_iter().zip(&taken) {
-        let mut kept = Batch::default();
-        batches.iter().flat_map(Batch::rejections).for_each(|rejection| out.reject(rejection.clone()));
-        for (time, record) in keyed(batches.iter().flat_map(Batch::records), &mut Time::MIN.clone()) {
-            if limit.is_none_or(|limit| time < limit) { due.push((time, record)) } else { kept.push(record) }
+        let (mut kept, mut latest) = (Batch::default(), Time::MIN);
+        for batch in batches {
+            batch.rejections().iter().for_each(|rejection| out.reject(rejection.clone()));
+            for (record, row) in batch.records().zip(0u32..) {
+                // A record without a time stays behind the one before it.
+                latest = record.time.unwrap_or(latest);
+                if limit.is_none_or(|limit| latest < limit) {
+                    due.push((latest, record.series, number, row))
+                } else {
+                    kept.push(record)
+                }
+            }
+            number += 1u32;
         }
         file.extend((!kept.is_empty()).then_some(kept));
     }
-    due.sort_by_key(|entry| entry.0);
+    due.par_sort_by_key(|entry| entry.0);
     for chunk in due.chunks(BATCH_RECORDS) {
-        chunk.iter().for_each(|entry| out.push(entry.1));
+        for &(_, series, number, row) in chunk {
+            out.push(Record { series, ..all[number as usize].nameless(row as usize) });
+        }
         let next = out.alike();
         send(std::mem::replace(&mut out, next))?;
     }

@@ -1,4 +1,4 @@
-//! Files of history, as people have them, read into one stream of records in order of time.
+//! Files of history, as people have them, read into one stream of records in order.
 //!
 //! A file's layout and notation are judged from its first lines. What those leave open is never guessed: reading stops
 //! with the cause and the option that settles it.
@@ -11,6 +11,7 @@ mod open;
 mod options;
 mod plan;
 mod reader;
+mod sequence;
 
 use std::{
     path::{Path, PathBuf},
@@ -21,6 +22,7 @@ use anyhow::{Context, Result, anyhow};
 use indicatif::ProgressBar;
 pub use open::is_stream;
 pub use options::{FileOptions, Unit};
+use rayon::prelude::*;
 use reader::FileReader;
 
 use crate::record::{Batch, Rejection};
@@ -32,8 +34,13 @@ const FILE_SHIFT: u32 = 36;
 pub trait Sink {
     fn accept(&mut self, batch: Batch) -> Result<()>;
 
-    /// The records turned out not to be in order. Forget them: all come again, sorted.
+    /// The records turned out not to be in order. Forget them: all come again.
     fn restart(&mut self) -> Result<()>;
+
+    /// Whether the records of different series must come in order of time too.
+    fn needs_one_timeline(&self) -> bool {
+        true
+    }
 }
 
 impl Sink for Vec<Batch> {
@@ -60,6 +67,14 @@ pub fn locate(paths: &[PathBuf], rejection: Rejection) -> (&Path, Rejection) {
     (path, Rejection { line: rejection.line % (1 << FILE_SHIFT), ..rejection })
 }
 
+/// A way to bring records into order. All but the last give up on some files.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Sequence,
+    Merge,
+    Sort,
+}
+
 /// Streams the files if they are in order, and otherwise sorts them in memory. Pipes come as they are.
 pub fn read(
     paths: &[PathBuf],
@@ -69,49 +84,56 @@ pub fn read(
 ) -> Result<Vec<Reading>> {
     anyhow::ensure!(paths.len() < 1 << 16, "there are more than 65,535 files");
     let can_reread = !paths.iter().any(|path| is_stream(path));
-    if let Some(readings) =
-        pass(paths, options, sink, progress, |sources, mut send| merge::stream(sources, can_reread, &mut send))?
-    {
-        return Ok(readings);
+    let ways: &[Way] = match paths {
+        _ if !can_reread || sink.needs_one_timeline() => &[Way::Merge, Way::Sort],
+        [_] => &[Way::Merge, Way::Sequence, Way::Sort],
+        _ => &[Way::Sequence, Way::Merge, Way::Sort],
+    };
+    let open = |index: usize| open_reader(&paths[index], options, (index as u64) << FILE_SHIFT, progress);
+    for way in ways {
+        let decode = |send: &mut dyn FnMut(Batch) -> Result<()>| {
+            if *way == Way::Sequence {
+                return sequence::stream(paths.len(), open, send);
+            }
+            let readers: Vec<_> = (0..paths.len()).into_par_iter().map(open).collect();
+            let mut readers = readers.into_iter().collect::<Result<Vec<_>>>()?;
+            if *way == Way::Sort {
+                let files: Vec<_> = readers.par_iter_mut().map(FileReader::all_batches).collect();
+                merge::sort(files.into_iter().collect::<Result<_>>()?, send)?;
+                readers.iter_mut().for_each(FileReader::note_sorted);
+            } else if !merge::stream(&mut readers, can_reread, send)? {
+                return Ok(None);
+            }
+            Ok(Some(readers.iter().map(FileReader::reading).collect()))
+        };
+        if let Some(readings) = pass(decode, sink)? {
+            return Ok(readings);
+        }
+        sink.restart()?;
+        progress.reset();
     }
-    sink.restart()?;
-    progress.reset();
-    let sorted =
-        pass(paths, options, sink, progress, |sources, mut send| merge::sort(sources, &mut send).map(|()| true))?;
-    let mut readings = sorted.unwrap_or_default();
-    readings.iter_mut().for_each(|reading| reading.notes.push("rows sorted by time".to_owned()));
-    Ok(readings)
+    unreachable!("sorting never gives up")
 }
 
-/// Decodes on one thread while the sink works on this one. `None` if `order` gave up.
-fn pass(
-    paths: &[PathBuf],
-    options: &FileOptions,
+/// Decodes on one thread while the sink works on this one.
+fn pass<T: Send>(
+    decode: impl FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<T> + Send,
     sink: &mut impl Sink,
-    progress: &ProgressBar,
-    order: impl FnOnce(Vec<merge::Source<'_>>, &mut dyn FnMut(Batch) -> Result<()>) -> Result<bool> + Send,
-) -> Result<Option<Vec<Reading>>> {
-    let named = |path: &Path| path.display().to_string();
-    let open = |(index, path): (u64, &PathBuf)| {
-        FileReader::open(path, options, index << FILE_SHIFT, progress).with_context(|| named(path))
-    };
-    let mut readers = (0..).zip(paths).map(open).collect::<Result<Vec<_>>>()?;
-    let sources = readers.iter_mut().zip(paths).map(|(reader, path)| -> merge::Source<'_> {
-        Box::new(move || reader.next_batch().with_context(|| named(path)))
-    });
-    let sources = sources.collect();
-    let complete = std::thread::scope(|scope| {
+) -> Result<T> {
+    std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(4);
-        let decoding =
-            scope.spawn(move || order(sources, &mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
+        let decoding = scope.spawn(move || decode(&mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
         receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;
         decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })?;
-    Ok(complete.then(|| readers.iter().map(FileReader::reading).collect()))
+    })
+}
+
+fn open_reader(path: &Path, options: &FileOptions, line_base: u64, progress: &ProgressBar) -> Result<FileReader> {
+    FileReader::open(path, options, line_base, progress).with_context(|| path.display().to_string())
 }
 
 /// Fails as reading would on the file's first lines.
 pub fn probe(path: &Path, options: &FileOptions) -> Result<()> {
     anyhow::ensure!(!is_stream(path), "{} is not a regular file", path.display());
-    FileReader::open(path, options, 0, &ProgressBar::hidden()).map(drop).with_context(|| path.display().to_string())
+    open_reader(path, options, 0, &ProgressBar::hidden()).map(drop)
 }

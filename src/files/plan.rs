@@ -90,10 +90,10 @@ fn find_series_column(grid: &Grid, columns: &[Column], layout: &Layout) -> Resul
         keys.collect::<foldhash::HashSet<_>>().len()
     };
     let time: Vec<usize> = layout.time.into_iter().chain(layout.clock).collect();
-    if time.is_empty() || 3 * distinct(&time) > 2 * grid.rows.len() {
+    let mut texts = (0..columns.len()).filter(|&index| columns[index].content == Content::Text).peekable();
+    if time.is_empty() || texts.peek().is_none() || 3 * distinct(&time) > 2 * grid.rows.len() {
         return Ok(());
     }
-    let mut texts = (0..columns.len()).filter(|&index| columns[index].content == Content::Text);
     match texts.find(|&index| distinct(&[&time[..], &[index]].concat()) == grid.rows.len()) {
         Some(index) => bail!("times repeat, once for each {0:?}: give --series-column {0:?}", columns[index].name),
         None => Ok(()),

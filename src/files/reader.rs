@@ -2,7 +2,7 @@
 
 use std::{io::Read, path::Path};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
 
 use super::{
@@ -28,6 +28,10 @@ const HEAD_BYTES: usize = 3 * MAX_LINE_BYTES;
 const STACKED_BYTES: usize = 1 << 28;
 
 pub struct FileReader {
+    /// For its errors.
+    name: String,
+    /// It was read whole on opening.
+    is_small: bool,
     text: Text,
     /// Read already, and not yet decoded.
     buffer: Vec<u8>,
@@ -84,6 +88,8 @@ impl FileReader {
         let series = options.name.clone().unwrap_or_else(|| open::series_name(path));
         let (rows, notes) = Rows::choose(&lines, series, options, whole)?;
         Ok(Self {
+            name: path.display().to_string(),
+            is_small: whole,
             text,
             buffer,
             lines: Lines::new(terminator),
@@ -94,7 +100,19 @@ impl FileReader {
         })
     }
 
+    pub fn is_small(&self) -> bool {
+        self.is_small
+    }
+
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.decode_more().with_context(|| self.name.clone())
+    }
+
+    pub fn all_batches(&mut self) -> Result<Vec<Batch>> {
+        std::iter::from_fn(|| self.next_batch().transpose()).collect()
+    }
+
+    fn decode_more(&mut self) -> Result<Option<Batch>> {
         if self.ended {
             return Ok(None);
         }
@@ -108,13 +126,22 @@ impl FileReader {
         } else {
             self.lines.feed(&self.buffer, &mut self.rows, &mut batch)
         }
-        self.buffer.clear();
-        self.spare = batch.alike();
+        // Thousands of small files may be open at once.
+        if self.is_small {
+            self.buffer = Vec::new();
+        } else {
+            self.buffer.clear();
+            self.spare = batch.alike();
+        }
         if let Rows::Table(rows) = &mut self.rows.rows {
             self.ended |= rows.outcome.take().transpose()?.is_some();
             rows.check_assumed_prices(&batch, self.rows.line_base)?;
         }
         Ok(Some(batch))
+    }
+
+    pub fn note_sorted(&mut self) {
+        self.notes.push("rows sorted by time".to_owned());
     }
 
     pub fn reading(&self) -> Reading {

@@ -46,6 +46,7 @@ impl DecimalMark {
     pub(crate) fn parse(self, cell: &str) -> Option<Number> {
         match self {
             Self::Point if let Some(value) = parse_number(cell) => Some(Number { value, percent: false }),
+            Self::Comma if ends_in_fraction(cell) => None,
             _ => self.parse_decorated(cell),
         }
     }
@@ -91,6 +92,12 @@ impl DecimalMark {
         }
         Some(if fraction.is_empty() { groups.concat() } else { format!("{}.{fraction}", groups.concat()) })
     }
+}
+
+/// Whether it ends in a point and digits that cannot be a group of three.
+fn ends_in_fraction(cell: &str) -> bool {
+    let before_digits = cell.trim_end_matches(|symbol: char| symbol.is_ascii_digit());
+    before_digits.ends_with('.') && cell.len() - before_digits.len() != 3
 }
 
 fn without_currency_code(text: &str) -> Option<&str> {
