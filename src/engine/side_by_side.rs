@@ -13,6 +13,7 @@ use crate::record::{Batch, Rejection};
 pub const RECORDS_PER_TASK: usize = 1024;
 /// A group of neighbouring series, at most this many, takes all its records of a batch while it is in the cache.
 const GROUP: usize = 128;
+const MOST_YIELDS: usize = 1000;
 
 impl Engine {
     /// Each thread takes the records of its share of the series. What they have to say is then put back in order.
@@ -40,6 +41,8 @@ impl Engine {
         rayon::in_place_scope(|scope| {
             (1..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
             work(0);
+            // The others are within one share of their end, which mostly comes sooner than a sleeping thread would wake.
+            (0..MOST_YIELDS).take_while(|_| outcomes.lock().len() < threads).for_each(|_| std::thread::yield_now());
         });
         let mut newcomers = Diary::default();
         self.take_in_turn(batch, &mut unknown, arrival, &mut newcomers);

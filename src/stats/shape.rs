@@ -35,13 +35,6 @@ struct Mean {
     count: f32,
 }
 
-impl Mean {
-    fn add(&mut self, total: f32, count: f32) {
-        self.total += total;
-        self.count += count;
-    }
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DailyShape {
     slots: Vec<Slot>,
@@ -69,7 +62,7 @@ impl DailyShape {
         self.last_seen = second;
         let slot = self.slot(second);
         let Slot { today, factor, .. } = &mut self.slots[slot];
-        today.add(loss.abs() as f32, 1.0);
+        *today = Mean { total: today.total + loss.abs() as f32, count: today.count + 1.0 };
         (*factor).into()
     }
 
@@ -107,7 +100,7 @@ impl DailyShape {
     }
 
     fn refresh_factors(&mut self) {
-        let pooled: Vec<Mean> = (0..SLOTS).map(|slot| self.pooled(slot)).collect();
+        let pooled = self.pooled();
         let traded = self.slots.iter().zip(&pooled).filter(|(slot, _)| slot.past.count > 0.0);
         let mut levels: Vec<f32> =
             traded.map(|(_, mean)| mean.total / mean.count).filter(|&level| level > 0.0).collect();
@@ -118,24 +111,37 @@ impl DailyShape {
         let typical = *levels.select_nth_unstable_by(middle, f32::total_cmp).1;
         for (slot, Mean { total, count }) in self.slots.iter_mut().zip(pooled) {
             // Keeps the part of the rise that stands out of the noise, which is about 1/√count on a log scale.
-            let rise = (total / count / typical).ln();
-            let noise = 4.0 / count;
-            slot.factor = if rise > 0.0 && rise * rise > noise { (rise - noise / rise).exp() } else { 1.0 };
+            let (ratio, noise) = (total / count / typical, 4.0 / count);
+            // A logarithm is at most its argument less one, which settles most slots without taking it.
+            let rise = if (ratio - 1.0).max(0.0).powi(2) > noise { ratio.ln() } else { 0.0 };
+            slot.factor = if rise * rise > noise { (rise - noise / rise).exp() } else { 1.0 };
         }
     }
 
-    fn pooled(&self, slot: usize) -> Mean {
-        let mut pool = self.slots[slot].past;
-        for distance in 1..SLOTS / 2 {
-            if pool.count >= POOLED_LOSSES {
-                break;
-            }
-            for neighbour in [slot + distance, slot + SLOTS - distance] {
-                let past = self.slots[neighbour % SLOTS].past;
-                pool.add(past.total, past.count);
-            }
+    /// Each slot with as few of its neighbours as give it enough losses.
+    fn pooled(&self) -> Vec<Mean> {
+        const FURTHEST: usize = SLOTS / 2 - 1;
+        // Running totals of the slots, from `FURTHEST` before the first to as many after the last.
+        let (mut running, mut sums) = ([[0.0; 2]; SLOTS + 2 * FURTHEST + 1], [0.0f64; 2]);
+        let round = self.slots[SLOTS - FURTHEST..].iter().chain(&self.slots).chain(&self.slots[..FURTHEST]);
+        for (after, Slot { past, .. }) in running[1..].iter_mut().zip(round) {
+            sums = [sums[0] + f64::from(past.total), sums[1] + f64::from(past.count)];
+            *after = sums;
         }
-        pool
+        let mut reach = 0usize;
+        let pool = |centre: usize| {
+            // The slot before had too few losses within one less, and those include all within two less of this one.
+            reach = reach.saturating_sub(1);
+            loop {
+                let (before, after) = (running[centre - reach], running[centre + reach + 1]);
+                let pool = Mean { total: (after[0] - before[0]) as f32, count: (after[1] - before[1]) as f32 };
+                if pool.count >= POOLED_LOSSES || reach == FURTHEST {
+                    return pool;
+                }
+                reach += 1;
+            }
+        };
+        (FURTHEST..FURTHEST + SLOTS).map(pool).collect()
     }
 }
 
@@ -160,6 +166,22 @@ mod tests {
         let shape = learn(31, open, |minute| 1.0 + 2.0 * (-minute / 25.0).exp());
         assert!((2.3..3.4).contains(&shape.factor(52_200)), "{}", shape.factor(52_200));
         assert!(shape.factor(52_200 + 4 * 3600) < 1.15);
+    }
+
+    #[test]
+    fn each_slot_pools_the_fewest_neighbours_that_have_enough_losses() {
+        for (losses, spacing) in [(40, 7000), (900, 3600), (3000, 4100), (9000, 47)] {
+            let mut shape = DailyShape::new(0);
+            (0..losses).zip(Model::t4().start(1)).for_each(|(index, loss)| _ = shape.observe(index * spacing, loss));
+            for (slot, found) in shape.pooled().into_iter().enumerate() {
+                let within = |reach: usize| {
+                    let near = (SLOTS + slot - reach..=SLOTS + slot + reach).map(|it| shape.slots[it % SLOTS].past);
+                    near.fold((0.0, 0.0), |sums, past| (sums.0 + past.total, sums.1 + past.count))
+                };
+                let (total, count) = (0..SLOTS / 2).map(within).find(|it| it.1 >= POOLED_LOSSES).unwrap_or(within(143));
+                assert!((found.total - total).abs() < 1e-3 && (found.count - count).abs() < 1e-3, "{spacing} {slot}");
+            }
+        }
     }
 
     #[test]

@@ -174,6 +174,16 @@ fn rows_in_any_order_and_in_any_files_give_the_same_events_as_a_pipe() {
         scratch.write(&format!("{part}.jsonl"), history.0.iter().skip(part).step_by(2).cloned().collect::<String>())
     });
     assert_eq!(sorted(events(&[&parts[0], &parts[1]])), sorted(expected.clone()));
+    let of_series = |series: usize| history.0.iter().skip(series).step_by(7).cloned();
+    let series_by_series = scratch.write("by-series.jsonl", (0..7).flat_map(of_series).collect::<String>());
+    assert_eq!(events(&[&series_by_series]), expected);
+    assert!(!succeeds(&["replay", &series_by_series]).contains("sorted"), "it was held in memory");
+    let own_file = |series: usize| {
+        let text: String = if series == 3 { of_series(series).rev().collect() } else { of_series(series).collect() };
+        scratch.write(&format!("S{series}.jsonl"), text)
+    };
+    let own_files: Vec<String> = (0..7).map(own_file).collect();
+    assert_eq!(events(&own_files.iter().map(String::as_str).collect::<Vec<_>>()), expected);
     let piped = tailwatch(&["replay", "-", "--format", "json"])
         .stdin(File::open(scratch.write("all", history.text())).unwrap())
         .output()
