@@ -19,7 +19,8 @@ WINDOWS = (250, 1000, 10_000, 100_000)
 TAILWATCH = "target/release/tailwatch"
 POLARS_JOB = (
     "import sys, polars as pl;"
-    "pl.read_csv(sys.argv[1]).select((-pl.col('return')).rolling_quantile(0.975, window_size=1000).over('series'))"
+    "table = pl.read_csv(sys.argv[1]) if len(sys.argv) == 2 else pl.scan_csv(sys.argv[1:]).collect();"
+    "table.select((-pl.col('return')).rolling_quantile(0.975, window_size=1000).over('series'))"
 )
 
 Row = tuple[str, str, str, str, str]
@@ -42,8 +43,8 @@ def own(group: str, **environment: str) -> dict[str, float]:
 
 def versus(work: str, ours: float, peer: str, theirs: float, unit: str, target: float) -> Row:
     ratio = theirs / ours
-    missed = "" if ratio >= target else " **missed**"
-    return work, f"{ours:.3g} {unit}", f"{peer}: {theirs:.3g} {unit}", f"{ratio:.2f}", f"{target}{missed}"
+    verdict = f"{target or ''}" + ("" if ratio >= target else " **missed**")
+    return work, f"{ours:.3g} {unit}", f"{peer}: {theirs:.3g} {unit}", f"{ratio:.2f}", verdict
 
 
 def alone(work: str, figure: str, target: str = "") -> Row:
@@ -70,9 +71,15 @@ def engine(_: Path) -> Iterator[Row]:
         for loss in losses:
             update(loss)
 
-    theirs, ours = best_time(adwin) / len(losses) * 1e9, own("engine")
-    for count, target in ((1, 2), (10_000, 2), (100_000, 1.5)):
-        yield versus(f"Engine, {count:,} series", ours[f"engine/{count}"], "river ADWIN", theirs, "ns", target)
+    before, ours, after = best_time(adwin), own("engine"), best_time(adwin)
+    theirs = min(before, after) / len(losses) * 1e9
+    for key, time_taken in ours.items():
+        count, shape, threads = key.split("/")[1:]
+        work = f"Engine, {int(count):,} series" + ", shuffled weekday prices" * (shape == "mixed")
+        target = 1.5 if int(count) > 10_000 else 2
+        if threads == "one":
+            work, target = f"{work}, one thread", 0
+        yield versus(work, time_taken, "river ADWIN", theirs, "ns", target)
 
 
 def peak_mebibytes(command: list[str]) -> float:
@@ -80,20 +87,38 @@ def peak_mebibytes(command: list[str]) -> float:
     return int(timed.stderr.split()[-1]) / 1024
 
 
+def history(days: int) -> pl.DataFrame:
+    rows = np.arange(1000 * days)
+    returns = 0.01 * np.random.default_rng().standard_t(4, len(rows))
+    frame = pl.DataFrame({"time": 86_400 * (rows // 1000 + 5000), "series": rows % 1000, "return": returns})
+    return frame.with_columns(series="S" + pl.col("series").cast(pl.String))
+
+
 def replay(scratch: Path) -> Iterator[Row]:
-    peaks = []
+    path, peaks = scratch / "history.csv", []
     for days in (2000, 10_000):
-        path, rows = scratch / "history.csv", np.arange(1000 * days)
-        returns = (0.01 * np.random.default_rng().standard_t(4, len(rows))).round(6)
-        frame = pl.DataFrame({"time": 86_400 * (rows // 1000 + 5000), "series": rows % 1000, "return": returns})
-        frame.with_columns(series="S" + pl.col("series").cast(pl.String)).write_csv(path)
+        precise = history(days)
+        rounded = precise.with_columns(pl.col("return").round(6))
+        rounded.write_csv(path)
         peaks.append(f"{peak_mebibytes([TAILWATCH, 'replay', str(path)]):.0f} MiB")
-    ours, theirs = (
-        best_time(partial(subprocess.run, [*command, str(path)], stdout=subprocess.DEVNULL, check=True))
-        for command in ([TAILWATCH, "replay"], [sys.executable, "-c", POLARS_JOB])
-    )
-    yield versus("`replay`, 10 million rows", ours, "polars", theirs, "s", 2)
     yield alone("`replay` memory, 2 and 10 million rows", ", ".join(peaks), "flat")
+    shapes = {
+        "10 million rows": [rounded],
+        "the same with written times and 17 digits": [precise.with_columns(time=pl.from_epoch("time"))],
+        "the same, series after series": [rounded.sort("series", "time")],
+        "the same in 1,000 files": rounded.partition_by("series"),
+        "100,000 rows": [rounded.filter(pl.col("series").str.len_bytes() == 2)],
+    }
+    for number, (shape, frames) in enumerate(shapes.items()):
+        paths = [str(scratch / f"{number}-{index}.csv") for index in range(len(frames))]
+        for frame, name in zip(frames, paths, strict=True):
+            frame.write_csv(name)
+        os.sync()
+        ours, theirs = (
+            best_time(partial(subprocess.run, [*command, *paths], stdout=subprocess.DEVNULL, check=True))
+            for command in ([TAILWATCH, "replay"], [sys.executable, "-c", POLARS_JOB])
+        )
+        yield versus(f"`replay`, {shape}", ours, "polars", theirs, "s", 2 if number == 0 else 0)
 
 
 def single(_: Path) -> Iterator[Row]:
@@ -113,6 +138,8 @@ def live(_: Path) -> Iterator[Row]:
     target = f"p99 {allowed:.2f} ms" + ("" if ours["latency/p99"] <= allowed else " **missed**")
     figure = f"p50 {ours['latency/p50']:.2f} ms, p99 {ours['latency/p99']:.2f} ms"
     yield alone(f"Record to event, at {rate / 1e6:.1f} million records/s", figure, target)
+    shares = ", ".join(f"{ours[f'sync/beyond/{bound}']:.1%}" for bound in ("0.001", "0.002"))
+    yield alone("Syncs in that run that took over 1 ms, and over 2 ms", shares)
 
 
 def scrape(_: Path) -> Iterator[Row]:
@@ -121,10 +148,11 @@ def scrape(_: Path) -> Iterator[Row]:
         yield versus(
             f"`/metrics`, {count:,} series", ours[f"scrape/{count}"], "exporter", ours[f"exporter/{count}"], "s", 2
         )
-    for series, key, most in (("a daily", "daily/100000", 24), ("an intraday", "intraday/2000", 174)):
-        used = ours[f"memory/{key}"]
-        target = f"{most} KiB" + ("" if used <= most else " **missed**")
-        yield alone(f"Memory of {series} series", f"{used:.3g} KiB", target)
+    for kind, counts, most in (("daily", (10_000, 100_000), 24), ("intraday", (2000, 10_000), 174)):
+        for count in counts:
+            used = ours[f"memory/{kind}/{count}"]
+            target = f"{most} KiB" + ("" if used <= most else " **missed**")
+            yield alone(f"Memory of each of {count:,} {kind} series", f"{used:.3g} KiB", target)
     yield from tenfold(ours, {"page": "The live page, series", "stop": "Stop, series", "restart": "Restart, series"})
 
 

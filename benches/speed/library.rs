@@ -1,10 +1,8 @@
-//! The statistics and the engine, in process.
+//! The statistics, in process.
 
 use std::hint::black_box;
 
 use tailwatch::{
-    engine::{Engine, Rules},
-    record::{Batch, Kind, Record},
     sim::Model,
     stats::{
         Level,
@@ -12,12 +10,11 @@ use tailwatch::{
         ring::Ring,
         window::RollingRisk,
     },
-    time::{Span, Time},
 };
 
 use crate::{best_time, report};
 
-fn draw(model: Model, len: usize) -> Vec<f64> {
+pub fn draw(model: Model, len: usize) -> Vec<f64> {
     model.start(rand::random()).take(len).collect()
 }
 
@@ -51,39 +48,6 @@ pub fn window() {
             });
             report(format_args!("window/{name}/{window}"), seconds / LEN as f64 * 1e9);
         }
-    }
-}
-
-/// Nanoseconds for a record, from its name to its events, once every window is full.
-pub fn engine() {
-    const BATCH: usize = 20_000;
-    for (count, timed_rounds) in [(1, 400_000), (10_000, 1000), (100_000, 300)] {
-        let names: Vec<String> = (0..count).map(|index| format!("SERIES-{index}")).collect();
-        let (mut engine, mut noise, mut next) =
-            (Engine::new(Rules::default()), draw(Model::t4(), 4_000_037).into_iter().cycle(), 0);
-        let mut batch = |len: usize| {
-            let mut batch = Batch::default();
-            for index in next..next + len {
-                // Whole days would run out of years on one series.
-                let time = Time(-Span::DAY.0 * 50_000)
-                    + Span::HOUR.times(if count == 1 { 6 } else { 24 }).times((index / count) as i64);
-                batch.push(Record {
-                    series: &names[index % count],
-                    time: Some(time),
-                    kind: Kind::Return,
-                    value: noise.next().unwrap(),
-                    line: 0,
-                });
-            }
-            next += len;
-            batch
-        };
-        (0..1300 * count / BATCH + 1).for_each(|_| engine.ingest(&batch(BATCH), &mut Vec::new()));
-        let batches: Vec<Batch> = (0..timed_rounds * count / BATCH).map(|_| batch(BATCH)).collect();
-        let began = std::time::Instant::now();
-        batches.iter().for_each(|batch| engine.ingest(batch, &mut Vec::new()));
-        report(format_args!("engine/{count}"), began.elapsed().as_secs_f64() / (batches.len() * BATCH) as f64 * 1e9);
-        assert!(engine.tally().rejected.is_empty());
     }
 }
 

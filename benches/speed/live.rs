@@ -62,6 +62,13 @@ pub fn throughput() {
     assert_eq!(daemon.metric("records_total"), ((1300 + 2 * ROUNDS) * SERIES) as f64);
 }
 
+const SYNC_BOUNDS: [&str; 3] = ["0.001", "0.002", "+Inf"];
+
+/// How many of the daemon's syncs took at most each of those many seconds.
+fn sync_counts(daemon: &Daemon) -> [f64; 3] {
+    SYNC_BOUNDS.map(|bound| daemon.metric(&format!("sync_duration_seconds_bucket{{le=\"{bound}\"}}")))
+}
+
 /// Milliseconds from sending a shock to reading its event, under half the load that one core's parsing quarter allows.
 pub fn latency() {
     const SECONDS: f64 = 30.0;
@@ -78,7 +85,7 @@ pub fn latency() {
     let [mut bulk, mut probes] = [(); 2].map(|()| TcpStream::connect(&daemon.tcp).unwrap());
     probes.set_nodelay(true).unwrap();
 
-    let began = Instant::now();
+    let (syncs_before, began) = (sync_counts(&daemon), Instant::now());
     let mut delays = while_scraping(&daemon, || {
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -103,6 +110,10 @@ pub fn latency() {
             (0..).take_while(|_| began.elapsed().as_secs_f64() < SECONDS).map(probe).collect::<Vec<f64>>()
         })
     });
+    let counts: Vec<f64> = sync_counts(&daemon).into_iter().zip(syncs_before).map(|(now, then)| now - then).collect();
+    for (bound, count) in SYNC_BOUNDS.into_iter().zip(&counts).take(2) {
+        report(format_args!("sync/beyond/{bound}"), 1.0 - count / counts[2]);
+    }
     let mut file = std::fs::File::create(home.path().join("synced")).unwrap();
     let sync = |_| {
         file.write_all(&[1; 1 << 16]).unwrap();

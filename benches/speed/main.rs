@@ -3,6 +3,7 @@
 //! `benches/run.sh` puts the peers' figures beside these. Arguments choose groups: `cargo bench -- window engine`.
 
 mod daemon;
+mod engine;
 mod library;
 mod live;
 mod scaling;
@@ -31,7 +32,7 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let groups: [(&str, fn()); 8] = [
         ("window", library::window),
-        ("engine", library::engine),
+        ("engine", engine::per_record),
         ("single", library::single_change),
         ("live", live::throughput),
         ("latency", live::latency),

@@ -61,11 +61,13 @@ pub fn scrape() {
         report(format_args!("stop/{count}"), seconds(|| _ = daemon.child.wait()));
         report(format_args!("restart/{count}"), seconds(|| daemon = Daemon::start(home.path(), "", Stdio::null())));
     }
-    let home = tempfile::tempdir().unwrap();
-    let daemon = Daemon::start(home.path(), "", Stdio::null());
-    let empty = daemon.resident_kibibytes();
-    Load::new(2000, 60).fill(&daemon, 12_000);
-    report("memory/intraday/2000", (daemon.resident_kibibytes() - empty) / 2000.0);
+    for count in [2000, 10_000] {
+        let home = tempfile::tempdir().unwrap();
+        let daemon = Daemon::start(home.path(), "", Stdio::null());
+        let empty = daemon.resident_kibibytes();
+        Load::new(count, 60).fill(&daemon, 12_000);
+        report(format_args!("memory/intraday/{count}"), (daemon.resident_kibibytes() - empty) / count as f64);
+    }
 }
 
 pub fn growth() {

@@ -19,7 +19,6 @@ pub struct Access {
 
 impl Access {
     pub fn new(server: &Server) -> Result<Self> {
-        server.check_tcp()?;
         Ok(Self {
             token: server.token()?,
             anonymous_writes: server.anonymous_writes,

@@ -111,6 +111,7 @@ pub(super) fn sample(
         if looks_ahead {
             let ahead = |distance: usize| all.get(origins.get(index + distance)?.position as usize);
             ahead(24).into_iter().for_each(|series| series.prefetch_sampler());
+            origins.get(index + 24).into_iter().for_each(|origin| batch.prefetch(origin.record as usize));
             ahead(8).into_iter().for_each(|series| series.prefetch_for_record());
         }
         let Some(series) = all.get_mut(origin.position as usize).filter(|_| !relay.is_full()) else { return index };

@@ -28,10 +28,6 @@ impl Books {
         &self.all
     }
 
-    pub fn contains(&self, name: &str) -> bool {
-        self.all.iter().any(|book| book.name == name)
-    }
-
     /// Passes a loss of the series at `position` on to its books.
     #[inline(never)]
     pub fn route(

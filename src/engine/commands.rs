@@ -26,7 +26,7 @@ impl Engine {
                 self.remove(series, false, now, observer);
             }
             Command::SetPositions { book, positions } => {
-                if !self.books.contains(book) {
+                if !self.is_book(book) {
                     return Err(Refusal::NotFound(format!("there is no book {book:?}: books are named in the config")));
                 }
                 if let Some(fault) = self.resolver.position_faults(positions).into_iter().next() {
@@ -41,8 +41,12 @@ impl Engine {
         Ok(())
     }
 
+    fn is_book(&self, name: &str) -> bool {
+        self.roster.get(name).is_some_and(|series| series.is_book())
+    }
+
     fn find_member(&self, series: &str, instead: &str) -> Result<usize, Refusal> {
-        if self.books.contains(series) {
+        if self.is_book(series) {
             return Err(Refusal::Invalid(format!("{series:?} is a book: {instead}")));
         }
         self.roster.position(series).ok_or_else(|| Refusal::NotFound(format!("there is no series {series:?}")))

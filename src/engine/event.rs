@@ -158,39 +158,33 @@ impl BreakEvidence {
     }
 }
 
-impl Detail {
-    pub const NAMES: [&str; 13] = [
-        "es_break",
-        "es_break_cleared",
-        "tail_shock",
-        "gap",
-        "limit_warning",
-        "limit_breach",
-        "limit_cleared",
-        "series_stale",
-        "series_resumed",
-        "series_removed",
-        "warning",
-        "observation_voided",
-        "positions_changed",
-    ];
+macro_rules! names {
+    ($($variant:ident = $name:literal,)*) => {
+        pub const NAMES: &[&str] = &[$($name),*];
 
-    pub fn name(&self) -> &'static str {
-        Self::NAMES[match self {
-            Self::EsBreak(_) => 0,
-            Self::EsBreakCleared { .. } => 1,
-            Self::TailShock(_) => 2,
-            Self::Gap { .. } => 3,
-            Self::LimitWarning(_) => 4,
-            Self::LimitBreach(_) => 5,
-            Self::LimitCleared(_) => 6,
-            Self::SeriesStale { .. } => 7,
-            Self::SeriesResumed { .. } => 8,
-            Self::SeriesRemoved { .. } => 9,
-            Self::Warning { .. } => 10,
-            Self::ObservationVoided { .. } => 11,
-            Self::PositionsChanged { .. } => 12,
-        }]
+        pub fn name(&self) -> &'static str {
+            match self {
+                $(Self::$variant { .. } => $name,)*
+            }
+        }
+    };
+}
+
+impl Detail {
+    names! {
+        EsBreak = "es_break",
+        EsBreakCleared = "es_break_cleared",
+        TailShock = "tail_shock",
+        Gap = "gap",
+        LimitWarning = "limit_warning",
+        LimitBreach = "limit_breach",
+        LimitCleared = "limit_cleared",
+        SeriesStale = "series_stale",
+        SeriesResumed = "series_resumed",
+        SeriesRemoved = "series_removed",
+        Warning = "warning",
+        ObservationVoided = "observation_voided",
+        PositionsChanged = "positions_changed",
     }
 
     /// Whether someone should look.

@@ -18,6 +18,7 @@ mod monitor;
 mod relay;
 mod roster;
 mod rules;
+mod scout;
 mod series;
 mod settings;
 mod side_by_side;

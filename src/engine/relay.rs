@@ -5,11 +5,10 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Arrival, Detail, Observer, SharedSeries, Tally, Track, roster::edit};
+use super::{Arrival, Detail, Observer, SharedSeries, Tally, roster::edit, scout::Scout};
 use crate::{
     record::Rejection,
     returns::{Loss, Step},
-    stats::cache::Depth,
     time::Time,
 };
 
@@ -17,8 +16,6 @@ use crate::{
 const FULL: usize = 1024;
 /// This many series fit in the fastest cache.
 pub const CACHED_SERIES: usize = 16;
-/// Memory is asked for in steps of this many items. A page that is not at hand stalls the asking, so stalls must overlap.
-const STRIDE: usize = 32;
 
 #[derive(Debug)]
 pub enum News {
@@ -40,7 +37,7 @@ pub struct Origin {
     pub record: u32,
 }
 
-type Item = (Origin, News);
+pub type Item = (Origin, News);
 
 #[derive(Debug, Default)]
 pub struct Relay {
@@ -129,61 +126,5 @@ impl Rare {
                 observer.event(track().event(time, Detail::SeriesResumed { last_time }))
             }
         }
-    }
-}
-
-/// Runs ahead of the delivery and asks for memory: a track, then what it points to, and then what that points to.
-struct Scout {
-    /// A bit for each item of the next stride, set if its loss will change a window's tail.
-    busy: u32,
-}
-
-impl Scout {
-    fn set_out(all: &[SharedSeries], waiting: &[Item]) -> Self {
-        waiting.iter().take(2 * STRIDE).filter_map(|item| loss_in(all, item)).for_each(|(track, _)| track.prefetch());
-        Self { busy: look_into(all, waiting) }
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, all: &[SharedSeries], waiting: &[Item], index: usize) {
-        if index % STRIDE == 0 {
-            self.take_stride(all, &waiting[index..]);
-        }
-        if let Some((track, _)) = waiting.get(index + 2 * STRIDE).and_then(|item| loss_in(all, item)) {
-            track.prefetch();
-        }
-    }
-
-    #[inline(never)]
-    fn take_stride(&mut self, all: &[SharedSeries], ahead: &[Item]) {
-        prefetch_tails(all, ahead, self.busy, Depth::Far);
-        self.busy = look_into(all, ahead.get(STRIDE..).unwrap_or_default());
-    }
-}
-
-/// Asks for what the tracks of the first stride point to, and returns which of them are busy.
-fn look_into(all: &[SharedSeries], items: &[Item]) -> u32 {
-    let mut busy = 0;
-    for (index, item) in items.iter().take(STRIDE).enumerate() {
-        busy |= u32::from(loss_in(all, item).is_some_and(|(track, loss)| track.prefetch_for(loss))) << index;
-    }
-    prefetch_tails(all, items, busy, Depth::Near);
-    busy
-}
-
-fn prefetch_tails(all: &[SharedSeries], items: &[Item], mut busy: u32, depth: Depth) {
-    while let Some((track, loss)) =
-        items.get(busy.trailing_zeros() as usize).filter(|_| busy != 0).and_then(|item| loss_in(all, item))
-    {
-        track.prefetch_tails(loss, depth);
-        busy &= busy - 1;
-    }
-}
-
-#[inline(always)]
-fn loss_in<'a>(all: &'a [SharedSeries], item: &Item) -> Option<(&'a Track, f64)> {
-    match item {
-        (origin, News::Loss(loss)) => Some((all[origin.position as usize].track(), loss.loss)),
-        _ => None,
     }
 }

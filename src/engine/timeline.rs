@@ -71,9 +71,10 @@ impl Timeline {
             self.forget(keep);
             self.packed.reserve_exact(24 + self.packed.len() / 8);
         }
-        let unit = UNITS.iter().position(|unit| self.step.0 % unit.0 == 0).unwrap_or_default();
-        let units = (self.step.0 / UNITS[unit].0) as u64;
-        self.write(u128::from(units) << 4 | (unit as u128) << 1 | u128::from(self.repeats > 1));
+        let whole_units =
+            |(unit, length): (usize, Span)| (self.step.0 % length.0 == 0).then(|| (unit, self.step.0 / length.0));
+        let (unit, units) = UNITS.into_iter().enumerate().find_map(whole_units).unwrap_or_default();
+        self.write(u128::from(units as u64) << 4 | (unit as u128) << 1 | u128::from(self.repeats > 1));
         if self.repeats > 1 {
             self.write(self.repeats.into());
         }

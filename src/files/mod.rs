@@ -11,6 +11,7 @@ mod open;
 mod options;
 mod plan;
 mod reader;
+mod rows;
 mod sequence;
 
 use std::{

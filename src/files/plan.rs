@@ -53,7 +53,7 @@ pub fn plan(grid: &Grid, series: &str, options: &FileOptions) -> Result<(Table, 
     }
     table.divisor = options.divide_by.unwrap_or(1.0);
     ensure!(table.divisor.is_normal(), "--divide-by must be a number other than zero");
-    table.missing_numbers = options.missing.iter().filter_map(|mark| parse_number(mark)).collect();
+    table.missing_numbers = options.missing.iter().filter_map(parse_number).collect();
     table.missing_words = options.missing.clone();
     for value in &table.layout.values {
         doubts::check(grid, &table, value, &columns[value.index].name, options)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Reason, Record, Rejection};
-use crate::time::Time;
+use crate::{stats::cache::prefetch_whole, time::Time};
 
 /// Checked records in input order, beside the lines that gave none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +73,12 @@ impl Batch {
         let [when, value, rest] = self.rows()[index];
         let (value, rest) = (f64::from_le_bytes(value), u64::from_le_bytes(rest));
         Record { series: "", time: time(when), kind: Kind::ALL[rest as usize & 3], value, line: rest >> 12 }
+    }
+
+    /// Asks for the memory of the record at `index`.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        self.rows().get(index).into_iter().for_each(prefetch_whole);
     }
 
     pub fn times(&self) -> impl DoubleEndedIterator<Item = Option<Time>> {

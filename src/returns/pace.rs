@@ -38,7 +38,8 @@ impl Pace {
     fn collect(&mut self, spacing: Span) {
         let filled = usize::from(self.filled) + 1;
         self.block[filled - 1] = spacing;
-        if filled == BLOCK || !self.settled {
+        let is_mostly_usual = || self.block.iter().filter(|&&spacing| spacing == self.usual).count() > BLOCK / 2;
+        if !self.settled || filled == BLOCK && !is_mostly_usual() {
             self.usual = *self.block[..filled].select_nth_unstable((filled - 1) / 2).1;
         }
         self.settled |= filled == BLOCK;
