@@ -9,7 +9,7 @@ use crate::stats::cache::prefetch;
 pub type Candidate = (u64, f64);
 
 /// The largest `tail_len` of them are the tail, and the least of those is VaR.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Candidates {
     queue: VecDeque<Candidate>,
     sorted: Sorted,

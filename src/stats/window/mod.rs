@@ -12,6 +12,7 @@ mod sorted;
 mod sum;
 
 use candidates::Candidates;
+use parking_lot::Mutex;
 
 use super::{
     Level, Risk,
@@ -32,15 +33,26 @@ pub struct RollingRisk {
     window: usize,
     level: Level,
     tail_len: usize,
-    tail: Box<Tail>,
+    tail: MovingTail,
 }
 
 /// Apart, because few losses touch it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 struct Tail {
     candidates: Candidates,
     reserve: usize,
     selected_at: u64,
+}
+
+/// A clone takes the tail along instead of copying it. The original, which is mostly only read from then on, works it
+/// out again from the losses if it needs it.
+#[derive(Debug, Default)]
+struct MovingTail(Mutex<Option<Box<Tail>>>);
+
+impl Clone for MovingTail {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.0.lock().take()))
+    }
 }
 
 /// A stand-in that has seen nothing, for stored state until it is rebuilt.
@@ -64,13 +76,14 @@ impl RollingRisk {
             window,
             level,
             tail_len: level.tail_len(seen),
-            tail: Box::default(),
+            tail: MovingTail::default(),
         };
-        rolling.tail.reserve = rolling.least_reserve();
+        let mut tail = Box::new(Tail { reserve: rolling.least_reserve(), ..Tail::default() });
         if seen > 0 {
-            rolling.select(losses);
-            rolling.settle();
+            rolling.select(&mut tail, losses);
+            rolling.settle(&mut tail.candidates);
         }
+        *rolling.tail.0.get_mut() = Some(tail);
         rolling
     }
 
@@ -119,9 +132,10 @@ impl RollingRisk {
     /// Asks for the memory that a change needs: first what points to the rest, and then the rest.
     #[inline]
     pub fn prefetch(&self, depth: Depth) {
+        let Some(tail) = &*self.tail.0.lock() else { return };
         match depth {
-            Depth::Near => prefetch_whole(&*self.tail),
-            Depth::Far => self.tail.candidates.prefetch(),
+            Depth::Near => prefetch_whole(&**tail),
+            Depth::Far => tail.candidates.prefetch(),
         }
     }
 
@@ -137,7 +151,11 @@ impl RollingRisk {
                 return;
             }
         }
-        let Tail { candidates, reserve, .. } = &mut *self.tail;
+        let Some(mut tail) = self.tail.0.get_mut().take() else {
+            *self = Self::new(self.level, self.window, losses);
+            return;
+        };
+        let Tail { candidates, reserve, .. } = &mut *tail;
         if loss > self.cutoff {
             candidates.insert((self.seen, loss));
         }
@@ -145,17 +163,18 @@ impl RollingRisk {
             candidates.remove_oldest();
         }
         if !(self.tail_len..self.tail_len + 2 * *reserve).contains(&candidates.len()) {
-            self.adapt_reserve();
-            self.select(losses);
+            self.adapt_reserve(&mut tail);
+            self.select(&mut tail, losses);
         }
-        self.settle();
+        self.settle(&mut tail.candidates);
+        *self.tail.0.get_mut() = Some(tail);
     }
 
     #[inline]
-    fn settle(&mut self) {
-        let (var, excess) = self.tail.candidates.var_and_excess(self.tail_len);
+    fn settle(&mut self, candidates: &mut Candidates) {
+        let (var, excess) = candidates.var_and_excess(self.tail_len);
         (self.risk, self.excess) = (Risk::from_excess(var, excess, self.filled(), self.level), excess);
-        self.next_change = match self.tail.candidates.oldest() {
+        self.next_change = match candidates.oldest() {
             Some(oldest) if self.seen >= self.window as u64 => oldest + self.window as u64,
             _ => 0,
         };
@@ -166,18 +185,18 @@ impl RollingRisk {
         3 * self.level.tail_len(self.window).isqrt() + 4
     }
 
-    fn adapt_reserve(&mut self) {
+    fn adapt_reserve(&self, tail: &mut Tail) {
         let filled = self.filled();
-        let early = self.seen - self.tail.selected_at < filled as u64 / 4;
-        let wanted = if early { 2 * self.tail.reserve } else { self.tail.reserve / 2 };
-        self.tail.reserve = wanted.min(self.tail_len.max(filled / 8)).max(self.least_reserve());
-        self.tail.selected_at = self.seen;
+        let early = self.seen - tail.selected_at < filled as u64 / 4;
+        let wanted = if early { 2 * tail.reserve } else { tail.reserve / 2 };
+        tail.reserve = wanted.min(self.tail_len.max(filled / 8)).max(self.least_reserve());
+        tail.selected_at = self.seen;
     }
 
     /// Makes the candidates the tail and one reserve, from the whole window if there are too few for a tail.
     #[cold]
-    fn select(&mut self, losses: &Ring<f64>) {
-        let (filled, Tail { candidates, reserve, .. }) = (self.filled(), &mut *self.tail);
+    fn select(&mut self, tail: &mut Tail, losses: &Ring<f64>) {
+        let (filled, Tail { candidates, reserve, .. }) = (self.filled(), tail);
         let wanted = self.tail_len + *reserve;
         let room = filled.min(wanted) + *reserve;
         if candidates.len() < self.tail_len {

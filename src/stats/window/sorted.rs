@@ -8,7 +8,7 @@ use crate::stats::cache::prefetch_bytes;
 const LONGEST: usize = 128;
 
 /// A multiset that finds a rank quickly if it is near the last one asked for.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Sorted {
     /// Ascending, and none is empty.
     runs: SmallVec<[Vec<f64>; 1]>,

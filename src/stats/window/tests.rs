@@ -71,6 +71,21 @@ fn a_window_rebuilt_from_its_losses_gives_the_same_bits() {
 }
 
 #[test]
+fn a_clone_and_its_original_both_carry_on() {
+    let mut losses = Ring::new(300);
+    let mut all = vec![RollingRisk::new(Level::DEFAULT, 300, &losses)];
+    for (index, loss) in shaped(0, 3, 2000).into_iter().enumerate() {
+        if index % 170 == 0 {
+            all.push(all[all.len() / 2].clone());
+        }
+        losses.push(loss);
+        all.iter_mut().for_each(|rolling| rolling.update(loss, &losses));
+        let expected = RollingRisk::new(Level::DEFAULT, 300, &losses).risk();
+        assert!(all.iter().all(|rolling| rolling.risk() == expected), "{index}");
+    }
+}
+
+#[test]
 fn constant_losses_give_exactly_that_constant() {
     let mut losses = Ring::new(1000);
     let mut rolling = RollingRisk::new(Level::DEFAULT, 1000, &losses);
@@ -90,7 +105,8 @@ fn sorted_input_reselects_only_a_few_times_a_window() {
         for (index, loss) in shaped(shape, 0, 100_000).into_iter().enumerate() {
             losses.push(loss);
             rolling.update(loss, &losses);
-            selections += usize::from(index >= 40_000 && rolling.tail.selected_at == rolling.seen);
+            selections +=
+                usize::from(index >= 40_000 && rolling.tail.0.get_mut().as_ref().unwrap().selected_at == rolling.seen);
         }
         assert!((1..=30).contains(&selections), "{selections} selections in three windows");
     }
