@@ -17,26 +17,30 @@ impl Engine {
     pub(super) fn take(&mut self, batch: &Batch, arrival: Arrival, settle: bool, observer: &mut impl Observer) {
         batch.rejections().iter().for_each(|rejection| self.relay.rare(Rare::Rejected(rejection.clone())));
         batch.unlisted().iter().for_each(|(&reason, &records)| self.tally.count(reason, records, arrival));
-        // Looking all names up first lets their cache misses overlap.
-        let mut position = 0;
-        let origin = |(record, name)| {
-            position = self.roster.position_near(name, position).unwrap_or(UNKNOWN);
-            Origin { position, record: record as u32 }
-        };
-        let mut origins: Vec<Origin> = batch.names().enumerate().map(origin).collect();
-
+        let mut origins = vec![Origin::default(); batch.names().len()];
         // A daemon leaves its other cores to its sources and scrapes, and books need their members in order.
         let is_independent = arrival.clock.is_none() && self.books.all().is_empty() && !observer.watches_losses();
         if is_independent && origins.len() >= 2 * RECORDS_PER_TASK && self.roster.all().len() > 1 {
             self.deliver(arrival, observer);
-            return self.take_side_by_side(batch, &origins, arrival, observer);
+            return self.take_side_by_side(batch, origins, arrival, observer);
         }
+        self.look_up(batch.names(), 0, &mut origins);
         self.take_in_turn(batch, &mut origins, arrival, observer);
         if let Some(now) = arrival.clock.filter(|_| settle) {
             let known = origins.iter().filter(|origin| origin.position != UNKNOWN);
             self.close_due_bars(known.map(|origin| origin.position as usize), now, observer);
         }
         self.books.refresh(None, &mut self.roster, arrival, observer);
+    }
+
+    /// For the records from index `first` on. Looking many names up together lets their cache misses overlap.
+    #[inline(never)]
+    pub(super) fn look_up<'a>(&self, names: impl Iterator<Item = &'a str>, first: usize, origins: &mut [Origin]) {
+        let mut position = 0;
+        for ((name, origin), record) in names.zip(origins).zip(first as u32..) {
+            position = self.roster.position_near(name, position).unwrap_or(UNKNOWN);
+            *origin = Origin { position, record };
+        }
     }
 
     /// Fills in the positions of the series that it founds.

@@ -20,34 +20,34 @@ impl Engine {
     pub(super) fn take_side_by_side(
         &mut self,
         batch: &Batch,
-        origins: &[Origin],
+        mut origins: Vec<Origin>,
         arrival: Arrival,
         observer: &mut impl Observer,
     ) {
+        let tasks = origins.len() / RECORDS_PER_TASK;
+        let chunks =
+            Mutex::new(batch.name_chunks(RECORDS_PER_TASK).zip(origins.chunks_mut(RECORDS_PER_TASK)).enumerate());
+        on_threads(tasks, |_, _| {
+            for (chunk, (names, origins)) in std::iter::from_fn(|| chunks.lock().next()) {
+                self.look_up(names, chunk * RECORDS_PER_TASK, origins);
+            }
+        });
+        drop(chunks);
+
         let len = self.roster.all().len();
         let group = (len / 16).clamp(1, GROUP).next_power_of_two();
-        let (mut known, mut unknown) = grouped(origins, group, len);
+        let (mut known, mut unknown) = grouped(&origins, group, len);
         let mut rest = Share { all: self.roster.as_mut(), first: 0, origins: &mut known };
         let shares: Vec<_> = std::iter::from_fn(|| rest.cut_off(group)).map(|share| Mutex::new(Some(share))).collect();
-        let (threads, outcomes) = (shares.len().clamp(1, rayon::current_num_threads()), Mutex::new(Vec::new()));
         // Each thread begins at the same place in every batch, so that series mostly stay in one core's cache.
-        let work = |thread: usize| {
+        let outcomes = on_threads(shares.len(), |thread, threads| {
             let (others, own) = shares.split_at(thread * shares.len() / threads);
-            let untaken = own.iter().chain(others.iter().rev()).filter_map(|share| share.lock().take());
-            let outcome = take_shares(untaken, batch, arrival);
-            outcomes.lock().push(outcome);
-        };
-        // This thread works too, since putting it to sleep and waking another would take a tenth of the time.
-        rayon::in_place_scope(|scope| {
-            (1..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
-            work(0);
-            // The others are within one share of their end, which mostly comes sooner than a sleeping thread would wake.
-            (0..MOST_YIELDS).take_while(|_| outcomes.lock().len() < threads).for_each(|_| std::thread::yield_now());
+            take_shares(own.iter().chain(others.iter().rev()).filter_map(|share| share.lock().take()), batch, arrival)
         });
         let mut newcomers = Diary::default();
         self.take_in_turn(batch, &mut unknown, arrival, &mut newcomers);
         let mut entries = newcomers.entries;
-        for (diary, tally) in outcomes.into_inner() {
+        for (diary, tally) in outcomes {
             entries.extend(diary.entries);
             self.tally.accepted += tally.accepted;
             tally.rejected.into_iter().for_each(|(reason, records)| self.tally.count(reason, records, arrival));
@@ -62,6 +62,24 @@ impl Engine {
             }
         }
     }
+}
+
+/// Runs `work` on at most `tasks` threads, and gives it each one's number and how many there are.
+///
+/// The calling thread is the first, since putting it to sleep and waking another would take a tenth of the time.
+fn on_threads<T: Send>(tasks: usize, work: impl Fn(usize, usize) -> T + Sync) -> Vec<T> {
+    let (threads, outcomes) = (tasks.clamp(1, rayon::current_num_threads()), Mutex::new(Vec::new()));
+    let work = &|thread| {
+        let outcome = work(thread, threads);
+        outcomes.lock().push(outcome);
+    };
+    rayon::in_place_scope(|scope| {
+        (1..threads).for_each(|thread| scope.spawn(move |_| work(thread)));
+        work(0);
+        // The others are within one task of their end, which mostly comes sooner than a sleeping thread would wake.
+        (0..MOST_YIELDS).take_while(|_| outcomes.lock().len() < threads).for_each(|_| std::thread::yield_now());
+    });
+    outcomes.into_inner()
 }
 
 /// The known origins by their `group` of positions, and the unknown ones. Both keep their order otherwise.

@@ -28,6 +28,20 @@ fn time(word: [u8; 8]) -> Option<Time> {
     Some(Time(i64::from_le_bytes(word))).filter(|&time| time != NO_TIME)
 }
 
+#[inline(always)]
+fn name_len(row: &Row) -> usize {
+    (u64::from_le_bytes(row[2]) as usize >> 2) & 1023
+}
+
+#[inline]
+fn names_of<'a>(rows: &[Row], mut names: &'a str) -> impl ExactSizeIterator<Item = &'a str> {
+    rows.iter().map(move |row| {
+        let name;
+        (name, names) = names.split_at(name_len(row));
+        name
+    })
+}
+
 impl Batch {
     /// An empty batch with room for as much as this one holds.
     pub fn alike(&self) -> Self {
@@ -59,11 +73,16 @@ impl Batch {
 
     #[inline]
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        let mut names = self.names.as_str();
-        self.rows().iter().map(move |row| {
-            let name;
-            (name, names) = names.split_at((u64::from_le_bytes(row[2]) as usize >> 2) & 1023);
-            name
+        names_of(self.rows(), &self.names)
+    }
+
+    /// [`Self::names`], `len` at a time.
+    pub fn name_chunks(&self, len: usize) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        let mut rest = self.names.as_str();
+        self.rows().chunks(len).map(move |rows| {
+            let names;
+            (names, rest) = rest.split_at(rows.iter().map(name_len).sum());
+            names_of(rows, names)
         })
     }
 
