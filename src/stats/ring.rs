@@ -167,6 +167,13 @@ mod tests {
     }
 
     #[test]
+    fn stored_values_go_round_from_the_oldest() {
+        let ring: Ring<u8> =
+            serde_json::from_str(r#"{"values": [4, 5, 1, 2, 3], "oldest": 2, "capacity": 5}"#).unwrap();
+        assert_eq!(ring.newest_slices(5).concat(), [1, 2, 3, 4, 5]);
+    }
+
+    #[test]
     fn a_clone_that_is_held_for_a_while_costs_no_copy() {
         let mut ring = Ring::of(1000, vec![0.0; 1000]);
         let held = ring.clone();
