@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch};
 use super::{Arrival, Detail, Observer, SharedSeries, Tally, roster::edit, scout::Scout};
 use crate::{
     record::Rejection,
-    returns::{Loss, Step},
+    returns::{Gap, Jump, Loss, Step},
     time::Time,
 };
 
@@ -25,7 +25,9 @@ pub enum News {
 
 #[derive(Debug)]
 pub enum Rare {
-    Step(Step),
+    Gap(Gap),
+    Jump(Jump),
+    Discarded(Rejection),
     Rejected(Rejection),
     Resumed { time: Time, last_time: Time },
 }
@@ -53,7 +55,9 @@ impl Relay {
         match step {
             Step::Accepted => self.accepted += 1,
             Step::Loss(loss) => self.waiting.push((self.origin, News::Loss(loss))),
-            step => self.rare(Rare::Step(step)),
+            Step::Gap(gap) => self.rare(Rare::Gap(gap)),
+            Step::Jump(jump) => self.rare(Rare::Jump(jump)),
+            Step::Discarded(rejection) => self.rare(Rare::Discarded(rejection)),
         }
     }
 
@@ -115,13 +119,12 @@ impl Rare {
                 tally.count(rejection.reason, 1, arrival);
                 observer.rejected(rejection.clone());
             }
-            Self::Step(Step::Discarded(rejection)) => {
+            Self::Discarded(rejection) => {
                 tally.count(rejection.reason, 1, arrival);
                 observer.discarded(rejection.clone().of(track().name()));
             }
-            Self::Step(Step::Gap(gap)) => track().observe_gap(*gap, arrival, observer),
-            Self::Step(Step::Jump(jump)) => track().observe_jump(*jump, arrival, observer),
-            Self::Step(Step::Accepted | Step::Loss(_)) => unreachable!("these are not rare"),
+            Self::Gap(gap) => track().observe_gap(*gap, arrival, observer),
+            Self::Jump(jump) => track().observe_jump(*jump, arrival, observer),
             &Self::Resumed { time, last_time } => {
                 observer.event(track().event(time, Detail::SeriesResumed { last_time }))
             }

@@ -9,7 +9,7 @@ use super::{Series, index::Index};
 
 pub type SharedSeries = Arc<Series>;
 
-/// Copies the series first, if a reader holds it.
+/// Copies the series first, if a reader holds it. `Arc::make_mut` alone would cost every record a call.
 #[inline(always)]
 pub fn edit(series: &mut SharedSeries) -> &mut Series {
     if !series.is_unique() {

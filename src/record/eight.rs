@@ -1,6 +1,6 @@
 //! Searches of a few bytes, eight at a time. Cells and fields are too short for `memchr` to pay.
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
+pub const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// The position of the next `byte`, or the end.
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Decimal numbers of a usual length, read eight characters at a time and with no branch on their sign.
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
+use super::eight::ONES;
+
 const ZEROS: u64 = ONES * b'0' as u64;
 const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 

@@ -130,6 +130,31 @@ impl TimeNotation {
     }
 }
 
+/// Records of many series repeat one time, so its text is parsed once.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LastTime {
+    text: String,
+    pub time: Option<Time>,
+}
+
+impl LastTime {
+    /// The last time, if it was written as `text`.
+    #[inline(always)]
+    pub fn written_as(&self, text: &[u8]) -> Option<Time> {
+        self.time.filter(|_| self.text.as_bytes() == text)
+    }
+
+    pub fn remember(&mut self, text: &str, time: Time) -> Time {
+        text.clone_into(&mut self.text);
+        *self.time.insert(time)
+    }
+
+    /// Parses `text` as the time after the last, which it then is.
+    pub fn read(&mut self, text: &str, notation: &TimeNotation) -> Option<Time> {
+        Some(self.remember(text, notation.parse(text, self.time)?))
+    }
+}
+
 /// A decimal number, kept exact.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Count {

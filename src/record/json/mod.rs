@@ -11,7 +11,7 @@ use super::{
     Batch, Kind, MAX_JSON_DEPTH, Reason, Record, Rejection, excerpt,
     lines::Line,
     parse_number,
-    times::{Digits, TimeNotation},
+    times::{Digits, LastTime, TimeNotation},
 };
 use crate::time::Time;
 
@@ -41,13 +41,12 @@ pub(crate) struct JsonLines {
     times: TimeNotation,
     /// For records that name no series.
     series: Option<String>,
-    /// Records of many series repeat one time, so its text is parsed once.
-    last_time: Option<(String, Time)>,
+    last_time: LastTime,
 }
 
 impl JsonLines {
     pub fn new(times: TimeNotation, series: String) -> Self {
-        Self { times, series: Some(series), last_time: None }
+        Self { times, series: Some(series), last_time: LastTime::default() }
     }
 
     pub fn opens(text: &str) -> bool {

@@ -42,19 +42,13 @@ impl JsonLines {
 
     #[inline(always)]
     fn plain_time(&mut self, raw: &[u8]) -> Option<Time> {
-        match &self.last_time {
-            Some((text, time)) if text.as_bytes() == raw => Some(*time),
-            _ => self.new_time(raw),
-        }
+        self.last_time.written_as(raw).or_else(|| self.new_time(raw))
     }
 
     fn new_time(&mut self, raw: &[u8]) -> Option<Time> {
         let raw = str::from_utf8(raw).ok().filter(|_| raw.starts_with(b"\"") || is_plain_number(raw))?;
         let time = self.time(raw)?;
-        let last = self.last_time.get_or_insert_default();
-        raw.clone_into(&mut last.0);
-        last.1 = time;
-        Some(time)
+        Some(self.last_time.remember(raw, time))
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     layout::{Layout, ValueColumn},
     lines::Line,
     number::{self, Number},
-    times::TimeNotation,
+    times::{LastTime, TimeNotation},
 };
 use crate::time::Time;
 
@@ -29,21 +29,6 @@ pub(crate) struct Table {
     pub empty_cells: u64,
     cells: Cells,
     last_time: LastTime,
-}
-
-/// Rows of many series repeat one time, so its text is parsed once.
-#[derive(Debug, Clone, Default)]
-struct LastTime {
-    text: String,
-    time: Option<Time>,
-}
-
-impl LastTime {
-    fn read(&mut self, text: &str, notation: &TimeNotation) -> Option<Time> {
-        self.time = Some(notation.parse(text, self.time)?);
-        text.clone_into(&mut self.text);
-        self.time
-    }
 }
 
 impl Table {
@@ -127,7 +112,7 @@ impl Table {
             let time = self.times.parse_pair(text, clock, self.last_time.time);
             self.last_time.time =
                 Some(time.ok_or_else(|| Rejection::bad_time(line.number, &format!("{text} {clock}")))?);
-        } else if text != self.last_time.text {
+        } else if self.last_time.written_as(text.as_bytes()).is_none() {
             self.last_time.read(text, &self.times).ok_or_else(|| Rejection::bad_time(line.number, text))?;
         }
         Ok(self.last_time.time)

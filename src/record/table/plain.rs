@@ -4,8 +4,13 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::{LastTime, Table};
-use crate::record::{Batch, DecimalMark, Record, lines::Run, parse_number, times::TimeNotation};
+use super::Table;
+use crate::record::{
+    Batch, DecimalMark, Record,
+    lines::Run,
+    parse_number,
+    times::{LastTime, TimeNotation},
+};
 
 const BLOCK: usize = 64;
 /// A plain row has at most this many cells.
@@ -35,9 +40,9 @@ impl Table {
             let cell = |index: usize| edges[index]..edges[index + 1] - 1;
             let Some(value) = parse_number(&bytes[cell(value_index)]) else { break };
             let series = layout.series.map_or(column.series.as_str(), |index| &text[cell(index)]);
-            let is_repeated =
-                !self.last_time.text.is_empty() && bytes[cell(time_index)] == *self.last_time.text.as_bytes();
-            if !is_bare(series) || !is_repeated && !self.last_time.read_bare(&text[cell(time_index)], &self.times) {
+            let is_repeated = self.last_time.written_as(&bytes[cell(time_index)]).is_some();
+            if !is_bare(series) || !is_repeated && !read_bare(&mut self.last_time, &text[cell(time_index)], &self.times)
+            {
                 break;
             }
             let (time, line) = (self.last_time.time, first_line + run.lines);
@@ -48,11 +53,9 @@ impl Table {
     }
 }
 
-impl LastTime {
-    #[inline(never)]
-    fn read_bare(&mut self, text: &str, notation: &TimeNotation) -> bool {
-        is_bare(text) && self.read(text, notation).is_some()
-    }
+#[inline(never)]
+fn read_bare(last: &mut LastTime, text: &str, notation: &TimeNotation) -> bool {
+    is_bare(text) && last.read(text, notation).is_some()
 }
 
 /// Cuts the row at `start` if it has `width` cells and no quote, and returns where the next begins.

@@ -12,9 +12,8 @@ const MOST_ROUNDS: usize = 32;
 
 #[derive(Debug, Clone)]
 pub struct Pool {
-    /// `len` losses in their order, and at least a vector of filler.
+    /// The losses in their order, and one vector of filler.
     values: Vec<f32>,
-    len: usize,
 }
 
 impl Pool {
@@ -27,29 +26,25 @@ impl Pool {
 
     /// The first loss, and every `step`th after it.
     pub fn thinned(&self, step: usize) -> Self {
-        let mut values = Vec::with_capacity(self.len.div_ceil(step) + LANES);
-        values.extend(self.losses().chunks(step).map(|chunk| chunk[0]));
+        let mut values = Vec::with_capacity(self.len().div_ceil(step) + LANES);
+        values.extend(self.values[..self.len()].chunks(step).map(|chunk| chunk[0]));
         Self::filled_up(values)
     }
 
     fn filled_up(mut values: Vec<f32>) -> Self {
-        let len = values.len();
         values.extend([FILLER; LANES]);
-        Self { values, len }
+        Self { values }
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len
-    }
-
-    pub fn losses(&self) -> &[f32] {
-        &self.values[..self.len]
+        self.values.len() - LANES
     }
 
     /// The last may end in filler.
     #[inline(always)]
     pub fn vectors(&self) -> &[[f32; LANES]] {
-        self.values[..self.len.next_multiple_of(LANES)].as_chunks().0
+        self.values[..self.len().next_multiple_of(LANES)].as_chunks().0
     }
 
     /// `term` must make nothing of filler.
@@ -87,8 +82,8 @@ impl Pool {
     #[inline(always)]
     fn narrow_to<S: Simd>(&mut self, simd: S, mut count: usize) -> f32 {
         for _ in 0..MOST_ROUNDS {
-            if self.len <= LANES {
-                return self.with_above_in_one_vector(simd, count);
+            if self.len() <= LANES {
+                return with_above_in(f32x16::from_slice(simd, &self.values[..LANES]), count);
             }
             let pivot = self.pivot(simd, count);
             let (mut above, mut not_below) = (0, 0);
@@ -114,27 +109,23 @@ impl Pool {
                 count -= not_below;
             }
         }
-        *self.values[..self.len].select_nth_unstable_by(self.len - 1 - count, f32::total_cmp).1
+        let len = self.len();
+        *self.values[..len].select_nth_unstable_by(len - 1 - count, f32::total_cmp).1
     }
 
     /// The loss of about the same rank in the middle vector, taken a little further from the nearer end.
     #[inline(always)]
     fn pivot<S: Simd>(&self, simd: S, count: usize) -> f32 {
-        let rank = count * LANES / self.len;
+        let rank = count * LANES / self.len();
         let rank = if rank < LANES / 2 { rank + 1 } else { rank - 1 };
-        with_above_in(f32x16::from_slice(simd, &self.values[(self.len - LANES) / 2..][..LANES]), rank)
-    }
-
-    #[inline(always)]
-    fn with_above_in_one_vector<S: Simd>(&self, simd: S, count: usize) -> f32 {
-        with_above_in(f32x16::from_slice(simd, &self.values[..LANES]), count)
+        with_above_in(f32x16::from_slice(simd, &self.values[(self.len() - LANES) / 2..][..LANES]), rank)
     }
 
     /// `is_kept` must not hold for filler.
     #[inline(always)]
     fn retain<S: Simd>(&mut self, simd: S, is_kept: impl Fn(f32x16<S>) -> mask32x16<S>) {
-        let (values, mut len) = (&mut self.values[..], 0);
-        for index in 0..self.len.div_ceil(LANES) {
+        let (vectors, values, mut len) = (self.vectors().len(), &mut self.values[..], 0);
+        for index in 0..vectors {
             let losses = f32x16::from_slice(simd, &values[index * LANES..][..LANES]);
             let kept = is_kept(losses);
             losses.compress(kept).store_slice(&mut values[len..][..LANES]);
@@ -142,7 +133,6 @@ impl Pool {
         }
         values[len..][..LANES].fill(FILLER);
         self.values.truncate(len + LANES);
-        self.len = len;
     }
 }
 
