@@ -15,6 +15,7 @@ use statrs::{
 use super::{
     Level, Risk,
     cache::{Depth, prefetch, prefetch_whole},
+    forecast::MeanFz0,
 };
 
 /// The length of the rolling backtest, in forecasts.
@@ -69,6 +70,8 @@ pub struct Backtest {
     forecasts: u64,
     /// Apart, because few losses touch it.
     exceptions: Box<Exceptions>,
+    #[serde(default)]
+    score: MeanFz0,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -81,6 +84,7 @@ impl Backtest {
     #[inline]
     pub fn observe(&mut self, loss: f64, forecast: Risk) {
         self.forecasts += 1;
+        self.score.observe(loss, forecast);
         if loss > forecast.var {
             self.add_exception(if forecast.es > 0.0 { loss / forecast.es } else { f64::NAN });
         }
@@ -126,6 +130,11 @@ impl Backtest {
 
     pub fn overall(&self, level: Level) -> Option<Verdict> {
         self.exceptions.overall.judge(0, self.forecasts, level)
+    }
+
+    /// The mean FZ0 score of all the forecasts whose ES was positive. Lower is better.
+    pub fn mean_fz0(&self, level: Level) -> Option<f64> {
+        self.score.mean(level)
     }
 }
 
@@ -210,6 +219,18 @@ mod tests {
         assert!((verdict.kupiec_p_value - 0.0190492309).abs() < 1e-8, "{verdict:?}");
         assert!((verdict.christoffersen_p_value - 0.0043383695).abs() < 1e-8, "{verdict:?}");
         assert!((verdict.es_z2.unwrap() - (1.0 - 7.0 * 1.5 / 2.5)).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_backtest_stored_without_a_score_opens_and_scores_what_follows() {
+        let mut stored = serde_json::to_value(run(100, |index| index == 7)).unwrap();
+        stored.as_object_mut().unwrap().remove("score").unwrap();
+        let mut backtest: Backtest = serde_json::from_value(stored).unwrap();
+        assert_eq!(backtest.mean_fz0(Level::DEFAULT), None);
+
+        backtest.observe(3.0, Risk { var: 1.0, es: 2.0 });
+        assert!((backtest.mean_fz0(Level::DEFAULT).unwrap() - (40.0 + 0.5 + 200f64.ln() - 1.0)).abs() < 1e-9);
+        assert_eq!(backtest.overall(Level::DEFAULT).unwrap().exceptions, 2);
     }
 
     #[test]

@@ -5,6 +5,7 @@ pub mod bands;
 pub mod cache;
 pub mod detector;
 pub mod estimate;
+pub mod forecast;
 pub mod level;
 pub mod prefix;
 pub mod retro;

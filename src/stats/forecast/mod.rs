@@ -1,0 +1,149 @@
+//! VaR and ES of the next loss, by filtered historical simulation.
+//!
+//! Model: a loss is a slowly moving mean, plus a scale that earlier losses foretell, times a draw from a distribution
+//! that hardly changes. [`scale`] follows the first two, and [`histogram`] learns the third. A correction, shared by
+//! all levels so that they keep their order, widens the forecast after a run of exceptions.
+//!
+//! Shortcuts: a loss far beyond anything recent counts as if it were smaller, so that one bad print does little harm.
+//! A scale that grows a thousandfold therefore takes about ten losses to follow. Scheduled news is not foreseen.
+
+mod constants;
+mod histogram;
+mod marks;
+mod scale;
+mod score;
+
+pub use constants::Constants;
+use histogram::Histogram;
+pub use marks::Marks;
+use scale::Scale;
+pub use score::{MeanFz0, fz0};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{Level, Risk};
+
+/// Changes whenever a stored [`Forecaster`] must be rebuilt from its losses.
+pub const VERSION: u32 = 1;
+
+/// The scale starts from the median of this many losses, which a bad print among them cannot move far.
+const OPENING_LOSSES: usize = 9;
+/// After this many equal losses the series counts as flat, and its next move starts the forecast afresh.
+const FLAT_AFTER: u32 = 1000;
+/// Losses are held within the first, and a change below the second is no move, so that squares stay in range.
+const LARGEST_LOSS: f64 = 1e100;
+const LEAST_MOVE: f64 = 1e-100;
+/// The histogram is read once in this many losses.
+const REFRESH_EVERY: u64 = 32;
+/// The level whose exceptions drive the correction.
+const CORRECTED_LEVEL: Level = Level::DEFAULT;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Forecaster {
+    scale: Scale,
+    /// The share by which the forecast is widened, or narrowed if it is negative.
+    correction: f64,
+    /// VaR at [`CORRECTED_LEVEL`] for a scale of 1.
+    corrected_var: f64,
+    last_loss: f64,
+    /// How many losses in a row have equalled the one before.
+    repeats: u32,
+    /// Each level, with its VaR and ES for a scale of 1.
+    levels: SmallVec<[(Level, Risk); 1]>,
+    /// The losses so far, until there are [`OPENING_LOSSES`]. A flat start counts as one.
+    opening: Option<Vec<f64>>,
+    histogram: Histogram,
+}
+
+impl Forecaster {
+    pub fn new(levels: &[Level]) -> Self {
+        Self {
+            scale: Scale::default(),
+            correction: 0.0,
+            corrected_var: 0.0,
+            last_loss: 0.0,
+            repeats: 0,
+            levels: levels.iter().map(|&level| (level, Risk { var: 0.0, es: 0.0 })).collect(),
+            opening: Some(Vec::new()),
+            histogram: Histogram::default(),
+        }
+    }
+
+    /// Takes the loss of a period that has closed, and its marks if any were seen. NaN is ignored.
+    pub fn observe(&mut self, loss: f64, marks: Option<Marks>) {
+        self.observe_with(&Constants::TUNED, loss, marks);
+    }
+
+    /// As [`observe`](Self::observe) under other constants, for the search that tunes them.
+    #[inline]
+    pub fn observe_with(&mut self, constants: &Constants, loss: f64, marks: Option<Marks>) {
+        if loss.is_nan() {
+            return;
+        }
+        let loss = loss.clamp(-LARGEST_LOSS, LARGEST_LOSS);
+        let moved = (loss - self.last_loss).abs() > LEAST_MOVE;
+        self.repeats = if moved { 0 } else { self.repeats.saturating_add(1) };
+        self.last_loss = loss;
+        if self.opening.is_some() || self.repeats >= FLAT_AFTER {
+            return self.start(constants, loss);
+        }
+
+        let standardized = self.scale.standardize(loss);
+        let exception = standardized > self.corrected(self.corrected_var);
+        let step = constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
+        self.correction = (self.correction * (1.0 - constants.correction_decay) + step).clamp(-0.5, 1.0);
+        self.histogram.add(standardized);
+        self.scale.observe(constants, loss, marks.unwrap_or_default());
+        if self.scale.count().is_multiple_of(REFRESH_EVERY) {
+            self.histogram.age(REFRESH_EVERY);
+            self.refresh(constants);
+        }
+    }
+
+    /// The forecast for the next loss, at the level that had this index in [`new`](Self::new). While every loss has
+    /// been the same, VaR and ES are that loss.
+    #[inline]
+    pub fn risk(&self, level_index: usize) -> Risk {
+        let unit = self.levels[level_index].1;
+        self.scale.risk(self.corrected(unit.var), (unit.es - unit.var) * (1.0 + self.correction))
+    }
+
+    /// The forecast while a period is open: what it would be if the period closed now, but never below
+    /// [`risk`](Self::risk), because a period that has been calm so far may not stay so.
+    pub fn risk_during(&self, level_index: usize, open_loss: f64, so_far: Marks) -> Risk {
+        let mut closed = self.clone();
+        closed.observe(open_loss, Some(so_far));
+        let (before, after) = (self.risk(level_index), closed.risk(level_index));
+        Risk { var: before.var.max(after.var), es: before.es.max(after.es) }
+    }
+
+    fn corrected(&self, var: f64) -> f64 {
+        var + self.correction * var.abs()
+    }
+
+    #[cold]
+    fn start(&mut self, constants: &Constants, loss: f64) {
+        let mut opening = self.opening.take().unwrap_or_default();
+        if self.repeats > 0 && opening.len() == 1 {
+            self.opening = Some(opening);
+            return;
+        }
+        opening.push(loss);
+        self.scale = Scale::start(constants, &opening);
+        (self.correction, self.histogram) = (0.0, Histogram::default());
+        self.refresh(constants);
+        self.opening = Some(opening).filter(|opening| opening.len() < OPENING_LOSSES);
+    }
+
+    fn refresh(&mut self, constants: &Constants) {
+        let corrected = self.histogram.risk(CORRECTED_LEVEL, constants.prior_losses);
+        self.corrected_var = corrected.var;
+        for (level, unit) in &mut self.levels {
+            *unit =
+                if *level == CORRECTED_LEVEL { corrected } else { self.histogram.risk(*level, constants.prior_losses) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
