@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod check;
 mod history;
 mod replay;
@@ -37,6 +38,8 @@ enum Command {
     Test(test::Test),
     /// Validate a config, and report every fault
     Check(check::Check),
+    /// Copy a state directory consistently, also while the daemon runs
+    Backup(backup::Backup),
     /// Rerun the simulations behind the published false-alarm rates, delays and coverage
     Study(study::Study),
     /// Simulate one of the tables in src/stats/simulated
@@ -60,6 +63,7 @@ impl Cli {
             Command::Calibrate { table } => {
                 Ok(std::io::Write::write_all(&mut std::io::stdout(), table.table().as_bytes())?)
             }
+            Command::Backup(backup) => backup.run(),
             Command::Check(check) => check.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     config::{Config, LogFormat, Purpose},
-    daemon::{Daemon, logging},
+    daemon::{Consent, Daemon, logging},
     sources::demo,
 };
 
@@ -38,6 +38,9 @@ pub struct Run {
     /// Where state is kept [default: tailwatch-state]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// Start although the state is damaged, with what is left of it
+    #[arg(long)]
+    accept_loss: bool,
     #[command(flatten)]
     server: Demo,
 }
@@ -49,10 +52,10 @@ fn address(text: &str) -> Result<SocketAddr> {
 
 impl Demo {
     pub fn run(self) -> Result<()> {
-        self.start(true, || Config::parse(demo::CONFIG, Path::new("demo.toml"), Purpose::Daemon))
+        self.start(true, Consent::default(), || Config::parse(demo::CONFIG, Path::new("demo.toml"), Purpose::Daemon))
     }
 
-    fn start(self, demo: bool, load: impl Fn() -> Result<Config> + 'static) -> Result<()> {
+    fn start(self, demo: bool, consent: Consent, load: impl Fn() -> Result<Config> + 'static) -> Result<()> {
         let reload = move || {
             let mut config = load()?;
             let server = &mut config.server;
@@ -62,13 +65,13 @@ impl Demo {
         };
         let config = reload()?;
         let _flushes_when_dropped = logging::start(config.server.log_format);
-        Daemon { config, reload: Box::new(reload), demo }.run()
+        Daemon { config, reload: Box::new(reload), demo, consent }.run()
     }
 }
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        self.server.start(false, move || {
+        self.server.start(false, Consent { accept_loss: self.accept_loss }, move || {
             let mut config = Config::load(self.config.as_deref(), Purpose::Daemon)?;
             config.server.state_dir = self.state_dir.clone().or(config.server.state_dir);
             Ok(config)

@@ -27,7 +27,8 @@ pub async fn tick(shared: Arc<Shared>) {
             shared.recorder.run_upkeep();
             let caught_up = shared.sources.lock().values().all(|status| !status.lock().behind);
             let work = match Instant::now() < trusted_from {
-                true => Work::Visit(Box::new(|_| {})),
+                // Empty work still shows that the queue moves.
+                true => Work::Read(Box::new(|_| {})),
                 false => Work::Apply { entry: Input::Clock { now: now(), caught_up }.into(), source: "clock".into() },
             };
             shared.queue.send(work).await;

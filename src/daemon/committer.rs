@@ -11,17 +11,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::{logging, shared::Shared};
 use crate::{
     engine::Event,
     publish::event_line,
-    store::{Answer, Folder, Snapshot, Syncer},
+    store::{Answer, Snapshot, StateDir, Syncer},
 };
 
 const WAITING_COMMITS: usize = 1024;
+/// The worker waits while more events than this are unpublished, which bounds their memory.
+const WAITING_EVENTS: usize = 50_000;
 const SNAPSHOT_RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -48,7 +50,15 @@ impl Snapshots {
     }
 }
 
+/// How many events have been sent to the thread and are not yet published.
+#[derive(Default)]
+struct Backlog {
+    events: Mutex<usize>,
+    shrunk: Condvar,
+}
+
 pub struct Committer {
+    backlog: Arc<Backlog>,
     commits: SyncSender<Commit>,
     snapshots: Arc<Mutex<Snapshots>>,
     thread: JoinHandle<()>,
@@ -56,12 +66,14 @@ pub struct Committer {
 
 impl Committer {
     /// `stored` is the state directory and the size of its latest snapshot.
-    pub fn start(shared: Arc<Shared>, stored: Option<(Arc<Folder>, u64)>) -> io::Result<Self> {
-        let (folder, last_bytes) = stored.unzip();
+    pub fn start(shared: Arc<Shared>, stored: Option<(Arc<StateDir>, u64)>) -> io::Result<Self> {
+        let (dir, last_bytes) = stored.unzip();
         let snapshots = Arc::new(Mutex::new(Snapshots { last_bytes: last_bytes.unwrap_or(0), ..Snapshots::default() }));
         let (commits, receiver) = mpsc::sync_channel(WAITING_COMMITS);
-        let publisher = Publisher { shared, folder, snapshots: snapshots.clone(), writer: None };
+        let backlog = Arc::<Backlog>::default();
+        let publisher = Publisher { shared, dir, backlog: backlog.clone(), snapshots: snapshots.clone(), writer: None };
         Ok(Self {
+            backlog,
             commits,
             snapshots,
             thread: thread::Builder::new().name("commit".into()).spawn(move || publisher.run(&receiver))?,
@@ -69,6 +81,10 @@ impl Committer {
     }
 
     pub fn send(&self, commit: Commit) {
+        let mut waiting = self.backlog.events.lock();
+        self.backlog.shrunk.wait_while(&mut waiting, |events| *events > WAITING_EVENTS);
+        *waiting += commit.events.len();
+        drop(waiting);
         self.commits.send(commit).expect("the committer outlives the worker");
     }
 
@@ -95,8 +111,9 @@ impl Committer {
 }
 
 struct Publisher {
+    backlog: Arc<Backlog>,
     shared: Arc<Shared>,
-    folder: Option<Arc<Folder>>,
+    dir: Option<Arc<StateDir>>,
     snapshots: Arc<Mutex<Snapshots>>,
     writer: Option<JoinHandle<()>>,
 }
@@ -119,30 +136,28 @@ impl Publisher {
 
     fn publish(&mut self, Commit { events, reply, received, snapshot, .. }: Commit) {
         let lines: Vec<String> = events.iter().map(event_line).collect();
-        let written = {
-            let mut journal = self.shared.journal.lock();
-            lines.iter().for_each(|line| journal.push(line));
-            if snapshot.is_some() { journal.sync() } else { journal.write() }
-        };
+        self.shared.journal.publish(&lines);
+        let written = self.shared.journal.lock().write();
         if let (false, Err(error)) = (self.shared.health.journal_blocked.swap(written.is_err(), Relaxed), &written) {
             tracing::error!("the journal cannot be written, so input is refused or held until it can: {error}");
         }
         for (event, line) in events.iter().zip(lines) {
-            logging::event(event, &line);
-            metrics::counter!("tailwatch_events_total", "event" => event.detail.name()).increment(1);
+            announce(event, &line);
             received
                 .into_iter()
                 .for_each(|received| metrics::histogram!("tailwatch_event_delay_seconds").record(received.elapsed()));
         }
+        *self.backlog.events.lock() -= events.len();
+        self.backlog.shrunk.notify_one();
         if let Some((sender, answer)) = reply {
             _ = sender.send(answer);
         }
-        if let Some((snapshot, folder)) = snapshot.zip(self.folder.clone()) {
+        if let Some((snapshot, dir)) = snapshot.zip(self.dir.clone()) {
             self.await_writer();
-            let snapshots = self.snapshots.clone();
+            let (snapshots, journal_end) = (self.snapshots.clone(), self.shared.journal.lock().sync());
             self.writer = Some(thread::spawn(move || {
-                super::give_way();
-                let outcome = written.and_then(|()| snapshot.write(&folder));
+                super::lower_priority();
+                let outcome = journal_end.and_then(|end| snapshot.write(&dir, end));
                 let mut snapshots = snapshots.lock();
                 snapshots.is_writing = false;
                 match outcome {
@@ -156,4 +171,10 @@ impl Publisher {
     fn await_writer(&mut self) {
         _ = self.writer.take().map(JoinHandle::join);
     }
+}
+
+/// Logs and counts an event that has reached the journal.
+pub fn announce(event: &Event, line: &str) {
+    logging::event(event, line);
+    metrics::counter!("tailwatch_events_total", "event" => event.detail.name()).increment(1);
 }

@@ -14,22 +14,28 @@ mod shared;
 mod supervisor;
 mod worker;
 
-use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
+use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
 use shared::Shared;
 use supervisor::Supervisor;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use worker::Worker;
 
 use crate::{
-    config::Config,
+    config::{Config, Server},
     sources::{demo, stream},
+    store::{self, StateDir, Store},
 };
 
 /// How long connections get to finish at shutdown.
 const DRAIN: Duration = Duration::from_secs(20);
+/// A member of a Kafka group also hands its partitions over.
+const GROUP_DRAIN: Duration = Duration::from_secs(50);
 
 const SIGXFSZ: i32 = 25;
 
@@ -39,6 +45,14 @@ pub struct Daemon {
     pub reload: Box<dyn Fn() -> Result<Config>>,
     /// Runs on the simulated market, and stores nothing.
     pub demo: bool,
+    pub consent: Consent,
+}
+
+/// What the operator has agreed to lose at this start.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Consent {
+    /// State that is damaged or missing.
+    pub accept_loss: bool,
 }
 
 impl Daemon {
@@ -47,7 +61,7 @@ impl Daemon {
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         // Readers leave one core free, because a thread that wakes may wait milliseconds for a busy one.
         let readers = std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1);
-        rayon::ThreadPoolBuilder::new().num_threads(readers).start_handler(|_| give_way()).build_global()?;
+        rayon::ThreadPoolBuilder::new().num_threads(readers).start_handler(|_| lower_priority()).build_global()?;
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(self.serve());
         // A read of standard input cannot be cancelled.
@@ -60,13 +74,17 @@ impl Daemon {
         let mut hangup = signal(SignalKind::hangup())?;
         // Caught, a limit on file size is a failed write like any other, and not the end of the process.
         let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
-        let server = &self.config.server;
         let is_sharded = self.config.is_sharded();
-        let state_dir =
-            (!self.demo && !is_sharded).then(|| server.state_dir.clone().unwrap_or(PathBuf::from("tailwatch-state")));
-        let (shared, worker) = Worker::start(state_dir.as_deref(), server, is_sharded)?;
+
+        // All that can make a start fail comes before the state is changed.
+        let access = access::Access::new(&self.config.server)?;
+        let ports = Ports::bind(&self.config.server).await?;
+        let histories = supervisor::read_histories(&self.config, &[])?;
+        let store = (!self.demo && !is_sharded).then(|| self.open_state()).transpose()?;
+
+        let (shared, worker) = Worker::start(store, access, is_sharded)?;
         let mut supervisor = Supervisor::new(shared.clone());
-        supervisor.configure(&self.config).await?;
+        supervisor.configure(&self.config, histories).await?;
         if self.demo {
             let inlet = shared.inlet("demo");
             shared.tasks.spawn(demo::warm_up(&inlet).await?.run(inlet));
@@ -74,7 +92,7 @@ impl Daemon {
             shared.tasks.spawn(stream::read_stdin(shared.inlet("stdin")));
         }
         shared.tasks.spawn(clock::tick(shared.clone()));
-        listen(&shared, &self.config).await?;
+        listen(ports, &shared, &self.config)?;
         #[cfg(feature = "kafka")]
         self.config.kafka.iter().try_for_each(|config| kafka::start(config, &shared))?;
         _ = sd_notify::notify(&[NotifyState::Ready]);
@@ -90,25 +108,51 @@ impl Daemon {
         _ = sd_notify::notify(&[NotifyState::Stopping]);
         shared.stop.cancel();
         shared.tasks.close();
-        if tokio::time::timeout(DRAIN, shared.tasks.wait()).await.is_err() {
-            tracing::warn!("some connections were still sending after {DRAIN:?}, and are cut off");
+        let drain = if is_sharded { GROUP_DRAIN } else { DRAIN };
+        if tokio::time::timeout(drain, shared.tasks.wait()).await.is_err() {
+            tracing::warn!("some connections were still sending after {drain:?}, and are cut off");
         }
         shared.queue.stop();
         worker.join().ok().context("the engine's thread failed")?
     }
+
+    fn open_state(&self) -> Result<Store> {
+        let Server { state_dir, journal_megabytes, .. } = &self.config.server;
+        let path = state_dir.as_deref().unwrap_or(Path::new(store::DEFAULT_DIR));
+        let open = || {
+            let recovery = store::recover(StateDir::open(path)?, self.consent.accept_loss)?;
+            recovery.resume(*journal_megabytes)
+        };
+        open().with_context(|| format!("the state directory {}", path.display()))
+    }
 }
 
 /// Lets input and events go before the calling thread's scrape or snapshot. Only Linux has a priority for each thread.
-fn give_way() {
+fn lower_priority() {
     if cfg!(target_os = "linux") {
         _ = rustix::process::nice(7);
     }
 }
 
-async fn listen(shared: &Arc<Shared>, config: &Config) -> Result<()> {
-    let http = listener::bind(config.server.listen).await?;
-    if let Some(address) = config.server.tcp {
-        let tcp = listener::bind(address).await?;
+/// Ports that are bound, and not yet served.
+struct Ports {
+    http: TcpListener,
+    tcp: Option<TcpListener>,
+}
+
+impl Ports {
+    async fn bind(server: &Server) -> Result<Self> {
+        let http = listener::bind(server.listen).await?;
+        let tcp = match server.tcp {
+            Some(address) => Some(listener::bind(address).await?),
+            None => None,
+        };
+        Ok(Self { http, tcp })
+    }
+}
+
+fn listen(Ports { http, tcp }: Ports, shared: &Arc<Shared>, config: &Config) -> Result<()> {
+    if let Some(tcp) = tcp {
         tracing::info!(tcp = %tcp.local_addr()?, "taking lines over TCP");
         shared.tasks.spawn(listener::serve_lines(tcp, shared.clone()));
     }

@@ -18,7 +18,7 @@ use super::access::Access;
 use crate::{
     engine::{Exposure, SharedSeries},
     sources::{Inlet, Queue, Status},
-    store::{Filter, Journal, Ledger, Page},
+    store::{Filter, Ledger, Page, SharedJournal},
 };
 
 /// Readers hold this many series at a time. The engine copies a series that it changes while a reader holds it.
@@ -27,7 +27,7 @@ const READ_CHUNK: usize = 256;
 pub struct Shared {
     /// Only the worker changes it.
     pub ledger: Mutex<Ledger>,
-    pub journal: Mutex<Journal>,
+    pub journal: SharedJournal,
     pub queue: Queue,
     /// It is one of a Kafka group.
     pub is_sharded: bool,
@@ -87,8 +87,7 @@ impl Shared {
     }
 
     pub fn events(&self, filter: Filter) -> std::io::Result<Page> {
-        let query = self.journal.lock().query(filter);
-        query()
+        self.journal.search(filter)
     }
 
     /// Of the book with that name, or of all books.

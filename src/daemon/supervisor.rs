@@ -28,7 +28,12 @@ impl Supervisor {
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
-        let outcome = async { self.configure(&config?).await }.await;
+        let outcome = async {
+            let config = config?;
+            let (access, histories) = (Access::new(&config.server)?, read_histories(&config, &self.loaded)?);
+            self.configure(&config, histories).await.map(|()| *self.shared.access.write() = access.into())
+        }
+        .await;
         self.shared.health.config_refused.store(outcome.is_err(), Relaxed);
         match outcome {
             Ok(()) => tracing::info!("the config was reloaded"),
@@ -36,22 +41,17 @@ impl Supervisor {
         }
     }
 
-    /// All that can be wrong with the config comes to light before anything changes.
-    pub async fn configure(&mut self, config: &Config) -> Result<()> {
-        let access = Access::new(&config.server)?;
+    /// The caller has read the histories, so that a fault in one comes to light before anything changes.
+    pub async fn configure(&mut self, config: &Config, histories: Vec<(&History, Vec<Batch>)>) -> Result<()> {
         anyhow::ensure!(
             config.is_sharded() == self.shared.is_sharded,
             "joining or leaving a Kafka group needs a restart"
         );
-        let unread: Vec<&History> = config.history.iter().filter(|history| !self.loaded.contains(history)).collect();
-        let histories = block_in_place(|| unread.iter().map(|history| read(history)).collect::<Result<Vec<_>>>())?;
-
         let rules = config.rules();
         if *self.shared.ledger.lock().engine.rules() != rules {
             self.apply(Input::Command(Command::Configure(rules.into()), now())).await?;
         }
-        *self.shared.access.write() = access.into();
-        for (history, batches) in unread.into_iter().zip(histories) {
+        for (history, batches) in histories {
             self.warm_start(history, batches).await?;
         }
         self.loaded.clone_from(&config.history);
@@ -112,6 +112,12 @@ impl Supervisor {
             }
         }
     }
+}
+
+/// Reads each of the config's histories that is not `loaded` already.
+pub fn read_histories<'a>(config: &'a Config, loaded: &[History]) -> Result<Vec<(&'a History, Vec<Batch>)>> {
+    let unread = config.history.iter().filter(|history| !loaded.contains(history));
+    block_in_place(|| unread.map(|history| Ok((history, read(history)?))).collect())
 }
 
 fn read(history: &History) -> Result<Vec<Batch>> {

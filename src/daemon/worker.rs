@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    path::Path,
     sync::{
         Arc,
         atomic::Ordering::Relaxed,
@@ -12,20 +11,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{
     access::Access,
-    committer::{Commit, Committer},
+    committer::{Commit, Committer, announce},
     logging::RejectionLog,
     scrape,
     shared::Shared,
 };
 use crate::{
-    config::Server,
-    engine::{Engine, Input, Rules},
+    engine::Input,
+    publish::event_line,
     sources::{Job, Queue, Work},
-    store::{self, Entry, Folder, Journal, Ledger, Log, Snapshot},
+    store::{self, Entry, Log, SharedJournal, Snapshot, Store},
 };
 
 /// Input that nobody waits on is synced within about twice this.
@@ -33,6 +32,7 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 /// A snapshot is due when the log is this many times the last one's size, which bounds both disk use and recovery.
 const LOG_PER_SNAPSHOT: u64 = 4;
 const LEAST_LOG_BYTES: u64 = 16 << 20;
+const SET_ASIDE: &str = "tailwatch_inputs_set_aside";
 
 pub struct Worker {
     shared: Arc<Shared>,
@@ -41,48 +41,47 @@ pub struct Worker {
     /// Jobs that wait for the disk to have room.
     held: VecDeque<Job>,
     rejections: RejectionLog,
-    tended: Instant,
+    maintained: Instant,
 }
 
 impl Worker {
-    /// Recovers the state, if there is a directory for it, and starts the threads.
+    /// Starts the threads. Without a store, the state is kept in memory only.
     pub fn start(
-        state_dir: Option<&Path>,
-        server: &Server,
+        store: Option<Store>,
+        access: Access,
         is_sharded: bool,
     ) -> Result<(Arc<Shared>, JoinHandle<Result<()>>)> {
-        let open = |path: &Path| {
-            let folder = Arc::new(Folder::open(path)?);
-            anyhow::Ok((store::recover(&folder, server.journal_megabytes)?, folder))
-        };
-        let stored =
-            state_dir.map(|path| open(path).with_context(|| format!("the state directory {}", path.display())));
-        let (ledger, journal, log, unjournalled, snapshots) = match stored.transpose()? {
-            Some((it, folder)) => {
-                (it.ledger, it.journal, Some(it.log), it.unjournalled, Some((folder, it.snapshot_bytes)))
+        let recorder = scrape::install_recorder()?;
+        let set_aside = store.as_ref().map_or(0, |store| store.inputs_set_aside);
+        metrics::describe_gauge!(SET_ASIDE, "Inputs that this start passed over, because they crash the engine.");
+        metrics::gauge!(SET_ASIDE).set(set_aside as f64);
+        let (ledger, journal, log, snapshots) = match store {
+            Some(Store { dir, ledger, log, journal, recovered_events, snapshot_bytes, .. }) => {
+                recovered_events.iter().for_each(|event| announce(event, &event_line(event)));
+                (ledger, journal, Some(log), Some((dir, snapshot_bytes)))
             }
-            None => (Ledger::new(Engine::new(Rules::default())), Journal::default(), None, Vec::new(), None),
+            None => Default::default(),
         };
         if let series @ 1.. = ledger.engine.roster().all().len() {
             tracing::info!(series, "carrying on from the stored state");
         }
-        let (queue, jobs) = Queue::new();
+        let journal = SharedJournal::from(journal);
+        let (queue, jobs) = Queue::new(journal.clone());
         let shared = Arc::new(Shared {
             ledger: ledger.into(),
-            journal: journal.into(),
+            journal,
             queue,
             is_sharded,
-            access: Arc::new(Access::new(server)?).into(),
+            access: Arc::new(access).into(),
             sources: Default::default(),
             health: Default::default(),
-            recorder: scrape::install_recorder()?,
+            recorder,
             stop: Default::default(),
             tasks: Default::default(),
         });
         let committer = Committer::start(shared.clone(), snapshots)?;
-        committer.send(Commit { events: unjournalled, ..Commit::default() });
-        let (held, rejections, tended) = (VecDeque::new(), RejectionLog::default(), Instant::now());
-        let worker = Self { shared: shared.clone(), log, committer, held, rejections, tended };
+        let (held, rejections, maintained) = (VecDeque::new(), RejectionLog::default(), Instant::now());
+        let worker = Self { shared: shared.clone(), log, committer, held, rejections, maintained };
         Ok((shared, thread::Builder::new().name("engine".into()).spawn(move || worker.run(&jobs))?))
     }
 
@@ -90,28 +89,32 @@ impl Worker {
         loop {
             match jobs.recv_timeout(SYNC_INTERVAL) {
                 Ok(Job { work: Work::Stop, .. }) | Err(RecvTimeoutError::Disconnected) => return self.finish(),
-                Ok(job) => self.take(job),
+                Ok(job) => self.run_job(job),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            if self.tended.elapsed() >= SYNC_INTERVAL {
-                self.tend();
+            if self.maintained.elapsed() >= SYNC_INTERVAL {
+                self.run_maintenance();
             }
         }
     }
 
-    fn take(&mut self, job: Job) {
+    fn run_job(&mut self, job: Job) {
         let mut commit = Commit { received: Some(job.received), ..Commit::default() };
         let is_writable = self.held.is_empty() && self.shared.health.can_write();
         let answer = match job.work {
             Work::Apply { ref entry, ref source } if is_writable => self.apply(entry, source, &mut commit),
+            Work::Read(read) if is_writable => {
+                read(&self.shared.ledger.lock());
+                return self.hand_on(commit, job.reply.zip(Some(Ok(Default::default()))));
+            }
             Work::Visit(visit) if is_writable => {
                 visit(&mut self.shared.ledger.lock());
-                return self.conclude(commit, job.reply.zip(Some(Ok(Default::default()))));
+                return self.hand_on(commit, job.reply.zip(Some(Ok(Default::default()))));
             }
             _ => None,
         };
         match (answer, &job.work) {
-            (Some(answer), _) => self.conclude(commit, job.reply.zip(Some(answer))),
+            (Some(answer), _) => self.hand_on(commit, job.reply.zip(Some(answer))),
             // A stream has nobody to refuse, so its records wait. They keep their room in the queue, which pushes back.
             (None, Work::Apply { entry: Entry { input: Input::Records { .. }, .. }, .. }) if job.reply.is_none() => {
                 self.held.push_back(job)
@@ -150,11 +153,7 @@ impl Worker {
         Some(outcome.refusal.map_or(Ok(outcome.receipt), Err))
     }
 
-    fn conclude(
-        &mut self,
-        commit: Commit,
-        reply: Option<(tokio::sync::oneshot::Sender<store::Answer>, store::Answer)>,
-    ) {
+    fn hand_on(&mut self, commit: Commit, reply: Option<(tokio::sync::oneshot::Sender<store::Answer>, store::Answer)>) {
         commit.received.into_iter().for_each(|received| *self.shared.health.worked_up_to.lock() = received);
         if reply.is_some() || !commit.events.is_empty() {
             self.committer.send(Commit { syncer: self.log.as_ref().map(Log::syncer), reply, ..commit });
@@ -162,8 +161,8 @@ impl Worker {
     }
 
     /// The work that time brings: a sync, a look for room on a full disk, and a snapshot.
-    fn tend(&mut self) {
-        self.tended = Instant::now();
+    fn run_maintenance(&mut self) {
+        self.maintained = Instant::now();
         self.rejections.tend();
         let Some(log) = &self.log else { return };
         self.committer.send(Commit { syncer: Some(log.syncer()), ..Commit::default() });
@@ -179,18 +178,18 @@ impl Worker {
             self.snapshot();
         }
         if self.shared.health.can_write() {
-            std::mem::take(&mut self.held).into_iter().for_each(|job| self.take(job));
+            std::mem::take(&mut self.held).into_iter().for_each(|job| self.run_job(job));
         }
     }
 
     fn snapshot(&mut self) {
-        match self.log.as_mut().filter(|log| log.bytes() > 0).map(Log::rotate) {
-            Some(Ok(number)) => {
-                let snapshot = Snapshot::take(&self.shared.ledger.lock(), number);
+        let Some(log) = self.log.as_mut().filter(|log| log.has_entries()) else { return };
+        match log.rotate() {
+            Ok(()) => {
+                let snapshot = Snapshot::take(&self.shared.ledger.lock(), log.number());
                 self.committer.snapshot(snapshot);
             }
-            Some(Err(error)) => self.committer.postpone_snapshots(&error),
-            None => {}
+            Err(error) => self.committer.postpone_snapshots(&error),
         }
     }
 

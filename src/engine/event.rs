@@ -151,6 +151,13 @@ pub struct EventSettings {
     pub side: Side,
 }
 
+impl Event {
+    /// Another event of the same series at the same time.
+    pub fn with_detail(&self, detail: Detail) -> Self {
+        Self { id: detail.id(&self.series, self.time), detail, ..self.clone() }
+    }
+}
+
 impl BreakEvidence {
     /// ES after the change over ES before it, at most 1,000, which a series that had no risk gets.
     pub fn growth(&self) -> f64 {

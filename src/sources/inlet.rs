@@ -85,6 +85,6 @@ impl Inlet {
     }
 
     pub async fn cursor_named(&self, name: String) -> Result<Option<Cursor>, Unanswered> {
-        self.queue.visit(move |ledger| ledger.cursor(&name)).await
+        self.queue.read(move |ledger| ledger.cursor(&name)).await
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::{
     engine::Input,
-    store::{Answer, Entry, Ledger},
+    store::{Answer, Entry, Ledger, SharedJournal},
 };
 
 /// How many records may wait. A larger batch has the queue to itself.
@@ -23,6 +23,8 @@ pub enum Work {
         entry: Entry,
         source: Arc<str>,
     },
+    /// Looks at the state in its turn.
+    Read(Box<dyn FnOnce(&Ledger) + Send>),
     /// Runs in its turn, and is not logged.
     Visit(Box<dyn FnOnce(&mut Ledger) + Send>),
     Stop,
@@ -44,12 +46,14 @@ pub struct Unanswered;
 pub struct Queue {
     jobs: mpsc::Sender<Job>,
     room: Arc<Semaphore>,
+    /// The events that have come of the work so far.
+    pub journal: SharedJournal,
 }
 
 impl Queue {
-    pub fn new() -> (Self, mpsc::Receiver<Job>) {
+    pub fn new(journal: SharedJournal) -> (Self, mpsc::Receiver<Job>) {
         let (jobs, receiver) = mpsc::channel();
-        (Self { jobs, room: Arc::new(Semaphore::new(CAPACITY)) }, receiver)
+        (Self { jobs, room: Arc::new(Semaphore::new(CAPACITY)), journal }, receiver)
     }
 
     /// Returns once the work is in the queue.
@@ -62,6 +66,16 @@ impl Queue {
         let (reply, answer) = oneshot::channel();
         self.enqueue(work, Some(reply)).await;
         answer.await.map_err(|_| Unanswered)
+    }
+
+    /// Reads the state after all that is queued, and returns once the events of all that have been published.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Ledger) -> T + Send + 'static,
+    ) -> Result<T, Unanswered> {
+        let (sender, result) = oneshot::channel();
+        _ = self.ask(Work::Read(Box::new(|ledger| _ = sender.send(read(ledger))))).await?;
+        result.await.map_err(|_| Unanswered)
     }
 
     /// Runs `visit` after all that is queued, and returns once the events of all that have been published.

@@ -1,4 +1,4 @@
-//! Checksummed frames of MessagePack, of which logs and snapshots are made.
+//! Checksummed frames of MessagePack, of which all stored files but the journal's are made.
 //!
 //! A frame is a 4-byte mark, a CRC-32 of all that follows it, the payload's length in 4 bytes, the length of the file
 //! that was known to be synced in 8 bytes, and the payload. Numbers are little-endian.
@@ -24,6 +24,19 @@ pub fn write(value: &impl Serialize, synced: u64, out: &mut Vec<u8>) {
     frame[4..8].copy_from_slice(&checksum.to_le_bytes());
 }
 
+/// The bytes of a small file that holds one value.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(value, 0, &mut bytes);
+    bytes
+}
+
+/// The value that `bytes` begin with, or `None` if they are damaged.
+pub fn decode<T: DeserializeOwned>(mut bytes: &[u8]) -> Option<T> {
+    let mut frame = Frame::default();
+    frame.read(&mut bytes).ok()?.then(|| frame.decode().ok())?
+}
+
 /// A frame's bytes, checked.
 #[derive(Default)]
 pub struct Frame(Vec<u8>);
@@ -40,8 +53,8 @@ impl Frame {
         Ok(whole && crc32fast::hash(&self.0[8..]) == u32::from_le_bytes(self.field(4)))
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.0.len() as u64
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
     }
 
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, rmp_serde::decode::Error> {

@@ -5,14 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    engine::{Engine, Event, Input, Observer, Refusal},
-    record::Rejection,
-};
+use super::{Outcome, Receipt};
+use crate::engine::{Engine, Input, Refusal, Rules};
 
 /// How many of the latest idempotency keys are remembered.
 const KEYS: usize = 100_000;
-const ERRORS_ANSWERED: usize = 100;
 const ERRORS_REMEMBERED: usize = 10;
 
 /// One input, with all that must become true together with it.
@@ -47,77 +44,49 @@ pub struct Cursor {
     pub check: u64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Receipt {
-    pub accepted: u64,
-    pub rejected: u64,
-    pub errors: Vec<Rejection>,
-}
-
 pub type Answer = Result<Receipt, Refusal>;
 
-/// All that came of one entry.
-#[derive(Debug, Default)]
-pub struct Outcome {
-    pub events: Vec<Event>,
-    pub receipt: Receipt,
-    /// Records of earlier inputs that were held in doubt, and have now been dropped.
-    pub discarded: Vec<Rejection>,
-    pub refusal: Option<Refusal>,
-}
-
-impl Observer for Outcome {
-    fn event(&mut self, event: Event) {
-        self.events.push(event);
-    }
-
-    fn rejected(&mut self, rejection: Rejection) {
-        self.receipt.rejected += 1;
-        if self.receipt.errors.len() < ERRORS_ANSWERED {
-            self.receipt.errors.push(rejection);
-        }
-    }
-
-    fn discarded(&mut self, rejection: Rejection) {
-        self.discarded.push(rejection);
-    }
-}
-
+/// What is remembered of the inputs themselves.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Memory {
-    /// Oldest first.
-    receipts: VecDeque<(Key, Receipt)>,
-    forgotten_keys: u64,
-    cursors: BTreeMap<String, Cursor>,
-    pub events: u64,
+pub(super) struct InputHistory {
+    /// The answers to requests that had an idempotency key, oldest first.
+    pub receipts: VecDeque<(Key, Receipt)>,
+    pub cursors: BTreeMap<String, Cursor>,
 }
 
 #[derive(Debug)]
 pub struct Ledger {
     pub engine: Engine,
-    pub(super) memory: Memory,
+    inputs: InputHistory,
     /// How many keys came before each remembered one.
     key_numbers: HashMap<u128, u64>,
+    forgotten_keys: u64,
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self::with_inputs(Engine::new(Rules::default()), InputHistory::default())
+    }
 }
 
 impl Ledger {
-    pub fn new(engine: Engine) -> Self {
-        Self::with_memory(engine, Memory::default())
+    pub(super) fn with_inputs(engine: Engine, inputs: InputHistory) -> Self {
+        let key_numbers = inputs.receipts.iter().map(|(key, _)| key.key).zip(0..).collect();
+        Self { engine, inputs, key_numbers, forgotten_keys: 0 }
     }
 
-    pub(super) fn with_memory(engine: Engine, memory: Memory) -> Self {
-        let key_numbers = memory.receipts.iter().map(|(key, _)| key.key).zip(memory.forgotten_keys..).collect();
-        Self { engine, memory, key_numbers }
+    pub(super) fn inputs(&self) -> &InputHistory {
+        &self.inputs
     }
 
     pub fn cursor(&self, source: &str) -> Option<Cursor> {
-        self.memory.cursors.get(source).copied()
+        self.inputs.cursors.get(source).copied()
     }
 
     /// The answer to a request that has been applied already.
     pub fn earlier_answer(&self, key: Key) -> Option<Answer> {
         let (earlier, receipt) =
-            &self.memory.receipts[(self.key_numbers.get(&key.key)? - self.memory.forgotten_keys) as usize];
+            &self.inputs.receipts[(self.key_numbers.get(&key.key)? - self.forgotten_keys) as usize];
         let reused =
             || Refusal::Invalid("this Idempotency-Key was used for a different body, so nothing was applied".into());
         Some(if *earlier == key { Ok(receipt.clone()) } else { Err(reused()) })
@@ -126,28 +95,33 @@ impl Ledger {
     pub fn apply(&mut self, entry: &Entry) -> Outcome {
         let mut outcome = Outcome::default();
         outcome.refusal = self.engine.apply(&entry.input, &mut outcome).err();
+        outcome.finish();
         if let Input::Records { batch, .. } = &entry.input {
             outcome.receipt.rejected += batch.unlisted().values().sum::<u64>();
             outcome.receipt.accepted = batch.len() as u64 - outcome.receipt.rejected;
             outcome.receipt.errors.sort_by_key(|rejection| rejection.line);
         }
-        self.memory.events += outcome.events.len() as u64;
-        self.memory.cursors.extend(entry.cursor.clone());
-        if let Some(key) = entry.key {
-            self.remember(key, &outcome.receipt);
-        }
+        self.remember(entry, &outcome.receipt);
         outcome
     }
 
-    fn remember(&mut self, key: Key, receipt: &Receipt) {
-        let Memory { receipts, forgotten_keys, .. } = &mut self.memory;
+    /// Takes an entry as rejected whole, so that neither its source nor a repeated request brings it back.
+    pub(super) fn pass_over(&mut self, entry: &Entry) {
+        let rejected = if let Input::Records { batch, .. } = &entry.input { batch.len() as u64 } else { 0 };
+        self.remember(entry, &Receipt { rejected, ..Receipt::default() });
+    }
+
+    fn remember(&mut self, entry: &Entry, receipt: &Receipt) {
+        let InputHistory { receipts, cursors } = &mut self.inputs;
+        cursors.extend(entry.cursor.clone());
+        let Some(key) = entry.key else { return };
         if receipts.len() == KEYS
             && let Some((oldest, _)) = receipts.pop_front()
         {
             self.key_numbers.remove(&oldest.key);
-            *forgotten_keys += 1;
+            self.forgotten_keys += 1;
         }
-        self.key_numbers.insert(key.key, *forgotten_keys + receipts.len() as u64);
+        self.key_numbers.insert(key.key, self.forgotten_keys + receipts.len() as u64);
         let errors = receipt.errors.iter().take(ERRORS_REMEMBERED).cloned().collect();
         receipts.push_back((key, Receipt { errors, ..*receipt }));
     }

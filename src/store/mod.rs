@@ -4,22 +4,32 @@
 //!
 //! 1. `snapshot-N` is the state before the first entry of `log-N`. It appears whole or not at all.
 //! 2. An input is written to the log before it is applied, and is synced before its events or its answer leave.
-//!    So replaying the log gives again every event that anyone has seen, in the same order and under the same id.
+//!    So replaying the log gives again every event that anyone has seen. Events are matched with the journal by id.
 //! 3. The journal is synced up to a snapshot before that snapshot is written.
 //! 4. The two newest snapshots and every log since the older one are kept, so that one damaged snapshot loses nothing.
-//! 5. Only a part of the last log that was never synced may be cut off. Any other damage stops the start.
+//! 5. Another file vouches for the length of each file. A log's header does so for the log before it, `committed` for
+//!    the last log, `journal-index` for the full files of the journal, and a snapshot for its newest file.
+//! 6. Only what was never synced may be cut off. Any other loss stops the start, unless the operator accepts it.
+//! 7. [`recover`] only reads the state. Nothing changes before [`Recovery::resume`].
 
-mod folder;
+mod backup;
+mod crashes;
+mod directory;
+pub mod format1;
 mod frame;
 mod journal;
 mod ledger;
 mod log;
+mod outcome;
+mod reconcile;
 mod recovery;
 mod snapshot;
 
-pub use folder::{FORMAT, Folder};
-pub use journal::{Filter, Journal, Page};
-pub use ledger::{Answer, Cursor, Entry, Key, Ledger, Outcome, Receipt};
+pub use backup::back_up;
+pub use directory::{DEFAULT_DIR, FORMAT, StateDir};
+pub use journal::{Filter, Journal, JournalEnd, Page, SharedJournal};
+pub use ledger::{Answer, Cursor, Entry, Key, Ledger};
 pub use log::{Log, Syncer};
-pub use recovery::{Recovered, recover};
+pub use outcome::{Outcome, Receipt};
+pub use recovery::{Recovery, Store, recover};
 pub use snapshot::Snapshot;

@@ -3,30 +3,33 @@
 use std::{
     fs::File,
     io::{self, BufReader, Write},
+    path::Path,
 };
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Folder, Ledger,
-    folder::Part,
+    JournalEnd, Ledger, StateDir,
+    directory::FileKind,
     frame::{self, Frame},
-    ledger::Memory,
+    ledger::InputHistory,
 };
 use crate::engine::{self, Engine, SharedSeries};
 
 #[derive(Serialize, Deserialize)]
 struct Head {
     engine: engine::Frame,
-    memory: Memory,
+    inputs: InputHistory,
+    journal: JournalEnd,
     series: usize,
 }
 
-/// Quick to take, since it shares the series with the engine.
+/// It is quick to take, since it shares the series with the engine.
 pub struct Snapshot {
     number: u64,
-    head: Head,
+    engine: engine::Frame,
+    inputs: InputHistory,
     series: Vec<SharedSeries>,
 }
 
@@ -34,27 +37,24 @@ impl Snapshot {
     /// `number` is that of the log that begins now.
     pub fn take(ledger: &Ledger, number: u64) -> Self {
         let series = ledger.engine.roster().all().to_vec();
-        Self {
-            number,
-            head: Head { engine: ledger.engine.frame(), memory: ledger.memory.clone(), series: series.len() },
-            series,
-        }
+        Self { number, engine: ledger.engine.frame(), inputs: ledger.inputs().clone(), series }
     }
 
     /// Writes it, removes what it makes needless, and returns its size.
-    pub fn write(self, folder: &Folder) -> io::Result<u64> {
+    pub fn write(self, dir: &StateDir, journal: JournalEnd) -> io::Result<u64> {
+        let Self { number, engine, inputs, series } = self;
         let mut size = 0;
-        folder.replace(&folder.file(Part::Snapshot, self.number), |file| {
-            let (mut buffer, mut unsynced) = (Vec::new(), 0);
-            frame::write(&self.head, 0, &mut buffer);
-            for series in self.series {
+        dir.replace(&FileKind::Snapshot.name(number), |file| {
+            let mut buffer = frame::encode(&Head { engine, inputs, journal, series: series.len() });
+            let mut unsynced = 0;
+            for series in series {
                 frame::write(&series, 0, &mut buffer);
                 if buffer.len() >= 1 << 18 {
                     file.write_all(&buffer)?;
                     unsynced += buffer.len();
                     buffer.clear();
                 }
-                // In small steps, because the log's syncs queue behind this file's.
+                // The file is synced in small steps, because the log's syncs queue behind this file's.
                 if unsynced >= 1 << 21 {
                     file.sync_data()?;
                     unsynced = 0;
@@ -64,24 +64,52 @@ impl Snapshot {
             size = file.metadata()?.len();
             Ok(())
         })?;
-        if let [.., previous, _] = folder.numbers(Part::Snapshot)?[..] {
-            folder.remove_before(Part::Snapshot, previous)?;
-            folder.remove_before(Part::Log, previous)?;
+        if let [.., previous, _] = dir.numbers(FileKind::Snapshot)?[..] {
+            dir.remove_before(FileKind::Snapshot, previous)?;
+            dir.remove_before(FileKind::Log, previous)?;
         }
         Ok(size)
     }
 }
 
-/// The state, and the snapshot's size.
-pub fn read(folder: &Folder, number: u64) -> Result<(Ledger, u64)> {
-    let mut file = BufReader::with_capacity(1 << 20, File::open(folder.file(Part::Snapshot, number))?);
-    let mut frame = Frame::default();
-    ensure!(frame.read(&mut file)?, "its head is damaged");
-    let head: Head = frame.decode()?;
+pub(super) fn read(path: &Path) -> Result<(Ledger, JournalEnd)> {
+    let (reader, head): (_, Head) = SnapshotReader::open(path)?;
     let mut engine = Engine::from_frame(head.engine);
-    for index in 1..=head.series {
-        ensure!(frame.read(&mut file)?, "it is damaged at series {index} of {}", head.series);
-        engine.adopt(frame.decode()?);
+    reader.each_series(head.series, |frame| Ok(engine.adopt(frame.decode()?)))?;
+    Ok((Ledger::with_inputs(engine, head.inputs), head.journal))
+}
+
+/// Checks a snapshot's checksums without loading its series.
+pub(super) fn verify(path: &Path) -> Result<JournalEnd> {
+    #[derive(Deserialize)]
+    struct Outline {
+        /// Format 1 has none.
+        #[serde(default)]
+        journal: JournalEnd,
+        series: usize,
     }
-    Ok((Ledger::with_memory(engine, head.memory), file.get_ref().metadata()?.len()))
+    let (reader, Outline { journal, series }) = SnapshotReader::open(path)?;
+    reader.each_series(series, |_| Ok(())).map(|()| journal)
+}
+
+/// Reads the frames of a snapshot of any format.
+pub(super) struct SnapshotReader(BufReader<File>);
+
+impl SnapshotReader {
+    /// Also returns the head.
+    pub fn open<H: DeserializeOwned>(path: &Path) -> Result<(Self, H)> {
+        let (mut file, mut frame) = (BufReader::with_capacity(1 << 20, File::open(path)?), Frame::default());
+        ensure!(frame.read(&mut file)?, "its head is damaged");
+        Ok((Self(file), frame.decode()?))
+    }
+
+    pub fn each_series(mut self, count: usize, mut visit: impl FnMut(&Frame) -> Result<()>) -> Result<()> {
+        let mut frame = Frame::default();
+        for index in 1..=count {
+            ensure!(frame.read(&mut self.0)?, "it is damaged at series {index} of {count}");
+            visit(&frame)?;
+        }
+        ensure!(!frame.read(&mut self.0)?, "it has more than the {count} series that its head counts");
+        Ok(())
+    }
 }

@@ -125,8 +125,8 @@ fn a_directory_in_use_or_from_a_newer_version_is_refused() {
     let daemon = Daemon::start(&home, "");
     assert_holds(&refusal(&home), &["locked by another tailwatch"]);
     drop(daemon);
-    home.write("state/format", "2\n");
-    assert_holds(&refusal(&home), &["format 2", "newer version"]);
+    home.write("state/format", "3\n");
+    assert_holds(&refusal(&home), &["format 3", "newer version"]);
 }
 
 /// A limit on file size makes writes fail as a full disk does, and needs no privilege.

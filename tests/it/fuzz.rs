@@ -2,7 +2,7 @@
 //!
 //! `TAILWATCH_FUZZ_ROUNDS=200000 cargo test fuzz` runs them for longer.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, path::Path};
 
 use indicatif::ProgressBar;
 use rand::{RngExt, seq::IndexedRandom};
@@ -14,7 +14,7 @@ use tailwatch::{
     record::{Batch, Decoder, Format, Mapping},
     sim::{Generator, generator},
     stats::Level,
-    store::{self, Folder},
+    store::{self, StateDir},
 };
 
 use crate::support::*;
@@ -197,7 +197,7 @@ fn damaged_state_is_recovered_or_refused_and_never_empty() {
                 _ = scratch.write(&format!("state/{other}"), if other == name { bytes } else { sound })
             });
             if let Ok(recovered) =
-                Folder::open(&scratch.folder().join("state")).and_then(|folder| store::recover(&Arc::new(folder), 1))
+                StateDir::open(&scratch.folder().join("state")).and_then(|dir| store::recover(dir, false))
             {
                 assert!(recovered.ledger.engine.roster().all().len() >= 4);
             }

@@ -4,6 +4,7 @@ mod access;
 mod config;
 mod daemon;
 mod durability;
+mod event_stream;
 mod feeds;
 mod files;
 mod fuzz;

@@ -1,7 +1,7 @@
-//! `GET /api/v1/events`.
+//! `GET /api/v1/events`, and one event by its id.
 
 use axum::{
-    extract::{Query, State},
+    extract::{Path, Query, State},
     http::StatusCode,
     response::IntoResponse,
 };
@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::{Daemon, Failure, off_thread};
 use crate::{
+    daemon::shared::Shared,
     engine::Detail,
-    store::Filter,
+    store::{Filter, Page},
     time::{End, Time},
 };
 
@@ -39,16 +40,9 @@ enum Order {
 }
 
 pub async fn list(State(shared): Daemon, Query(wanted): Query<Wanted>) -> Result<impl IntoResponse, Failure> {
-    let kinds: Vec<String> = wanted.kind.iter().flat_map(|kinds| kinds.split(',')).map(str::to_owned).collect();
-    if let Some(unknown) = kinds.iter().find(|kind| !Detail::NAMES.contains(&kind.as_str())) {
-        return Err(Failure::bad_request(format!(
-            "{unknown:?} is no kind of event: the kinds are {}",
-            Detail::NAMES.join(", ")
-        )));
-    }
     let filter = Filter {
         series: wanted.series,
-        kinds,
+        kinds: kinds(wanted.kind)?,
         from: wanted.from,
         to: wanted.to.map(|end| end.0),
         cursor: wanted.cursor,
@@ -56,13 +50,40 @@ pub async fn list(State(shared): Daemon, Query(wanted): Query<Wanted>) -> Result
         limit: wanted.limit.map_or(USUAL_LIMIT, usize::from).min(MOST_LIMIT),
         ..Filter::default()
     };
-    let page = off_thread(move || shared.events(filter)).await;
-    let page = page
-        .map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, format!("the journal cannot be read: {error}")))?;
+    let page = search(&shared, filter).await?;
     let headers = [
         ("content-type", "application/x-ndjson".to_owned()),
         ("next-cursor", page.cursor.to_string()),
         ("more", page.is_full.to_string()),
     ];
     Ok((headers, page.lines))
+}
+
+pub async fn one(State(shared): Daemon, Path(id): Path<String>) -> Result<impl IntoResponse, Failure> {
+    Ok(([("content-type", "application/json")], find(&shared, &id).await?))
+}
+
+/// The JSON of the newest event with that id.
+pub async fn find(shared: &Shared, id: &str) -> Result<Vec<u8>, Failure> {
+    let filter = Filter { id: Some(id.to_owned()), newest_first: true, limit: 1, ..Filter::default() };
+    let page = search(shared, filter).await?;
+    page.is_full.then_some(page.lines).ok_or_else(|| Failure::not_found("event", id))
+}
+
+pub async fn search(shared: &Shared, filter: Filter) -> Result<Page, Failure> {
+    let journal = shared.journal.clone();
+    let page = off_thread(move || journal.search(filter)).await;
+    page.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, format!("the journal cannot be read: {error}")))
+}
+
+/// The kinds of event in a list that is separated by commas.
+pub fn kinds(list: Option<String>) -> Result<Vec<String>, Failure> {
+    let kinds: Vec<String> = list.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
+    match kinds.iter().find(|kind| !Detail::NAMES.contains(&kind.as_str())) {
+        Some(unknown) => Err(Failure::bad_request(format!(
+            "{unknown:?} is no kind of event: the kinds are {}",
+            Detail::NAMES.join(", ")
+        ))),
+        None => Ok(kinds),
+    }
 }

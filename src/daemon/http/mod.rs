@@ -1,6 +1,7 @@
 //! The HTTP interface.
 
 mod commands;
+mod event_stream;
 mod events;
 mod failure;
 mod guard;
@@ -35,6 +36,8 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/-/ready", get(monitoring::ready))
         .route("/api/v1/ticks", ticks)
         .route("/api/v1/events", get(events::list))
+        .route("/api/v1/events/stream", get(event_stream::stream))
+        .route("/api/v1/events/{id}", get(events::one))
         .route("/api/v1/series", get(series::list))
         .route("/api/v1/series/{name}", get(series::one).delete(commands::remove))
         .route("/api/v1/series/{name}/void", post(commands::void))
