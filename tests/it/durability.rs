@@ -1,10 +1,17 @@
 //! State through crashes, damage and a full disk.
 
-use std::{fs, process::Command, time::Duration};
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::fs::MetadataExt,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering::SeqCst},
+    time::Duration,
+};
 
 use rand::RngExt;
 
-use crate::support::*;
+use crate::{event_stream::suspect_prices, support::*};
 
 fn assert_whole(daemon: &Daemon, history: &History) {
     assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), history);
@@ -14,24 +21,16 @@ fn assert_whole(daemon: &Daemon, history: &History) {
     assert_eq!(daemon.metric("records_total"), Some(history.0.len() as f64));
 }
 
-/// The state's files of one kind, oldest first.
-fn files(home: &Scratch, prefix: &str) -> Vec<String> {
-    let names =
-        home.folder().join("state").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut paths: Vec<_> =
-        names.filter(|name| name.starts_with(prefix)).map(|name| home.path(&format!("state/{name}"))).collect();
-    paths.sort();
-    paths
-}
-
-fn edit(path: &str, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
-}
-
-fn refusal(home: &Scratch) -> String {
-    fails(&["run", "--listen", "127.0.0.1:0", "--state-dir", &home.path("state")])
+/// What a start says that must be refused, and must change nothing.
+#[track_caller]
+pub fn refusal(home: &Scratch, options: &[&str]) -> String {
+    let (state, before) = (home.path("state"), read_folder(&home.folder().join("state")));
+    let listen: &[&str] = if options.contains(&"--listen") { &[] } else { &["--listen", "127.0.0.1:0"] };
+    let said = fails(&[&["run", "--state-dir", &state], listen, options].concat());
+    let mut after = read_folder(state.as_ref());
+    after.retain(|name, _| name != "lock" || before.contains_key(name));
+    assert!(after == before, "a start that failed has changed the state: {said}");
+    said
 }
 
 #[test]
@@ -85,7 +84,11 @@ fn crashed_state(history: &History) -> Scratch {
         third.chunks(third.len() / 3).for_each(|chunk| _ = daemon.post(&chunk.concat()));
         assert!(index == 2 || daemon.stop().success());
     }
-    assert_eq!((files(&home, "snapshot").len(), files(&home, "log").len()), (2, 2), "older files are removed");
+    assert_eq!(
+        (state_files(&home, "snapshot").len(), state_files(&home, "log").len()),
+        (2, 2),
+        "older files are removed"
+    );
     home
 }
 
@@ -93,29 +96,207 @@ fn crashed_state(history: &History) -> Scratch {
 fn a_torn_tail_a_torn_journal_and_a_damaged_snapshot_lose_nothing() {
     let history = History::with_breaks(3, 900);
     let home = crashed_state(&history);
-    edit(&files(&home, "log")[1], |bytes| bytes.extend(bytes[..500].to_vec()));
-    edit(&files(&home, "events")[0], |bytes| bytes.truncate(bytes.len() - 700));
-    edit(&files(&home, "snapshot")[1], |bytes| bytes[9000] ^= 1);
+    edit_file(&state_files(&home, "log")[1], |bytes| bytes.extend(&frames(bytes)[1][..500]));
+    edit_file(&state_files(&home, "events")[0], |bytes| bytes.truncate(bytes.len() - 700));
+    edit_file(&state_files(&home, "snapshot")[1], |bytes| bytes[9000] ^= 1);
     let daemon = Daemon::start(&home, "");
     assert_whole(&daemon, &history);
-    assert_holds(&daemon.log(), &["snapshot is unusable", "cut off"]);
+    assert_holds(&daemon.log(), &["snapshot is unusable", "cut off", "written again from the log"]);
     drop(daemon);
     assert_whole(&Daemon::start(&home, ""), &history);
 }
 
 #[test]
-fn damage_that_would_lose_data_stops_the_start_with_a_remedy() {
+fn damage_that_would_lose_input_stops_the_start_until_the_loss_is_accepted() {
     let history = History::with_breaks(3, 900);
-    let damages: [&dyn Fn(&Scratch); 4] = [
-        &|home| edit(&files(home, "log")[1], |bytes| bytes[100] ^= 1),
-        &|home| fs::remove_file(&files(home, "log")[1]).unwrap(),
-        &|home| files(home, "snapshot").iter().for_each(|path| edit(path, |bytes| bytes.truncate(bytes.len() - 1))),
-        &|home| files(home, "snapshot").iter().for_each(|path| fs::remove_file(path).unwrap()),
+    let sound = read_folder(&crashed_state(&history).folder().join("state"));
+    let log = |home: &Scratch, index: usize| state_files(home, "log")[index].clone();
+    let drop_last_entry = |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() - frames(bytes).pop().unwrap().len());
+    let spoil_newest_snapshot = |home: &Scratch| edit_file(&state_files(home, "snapshot")[1], Vec::clear);
+    // Each comes with what the refusal says, and with the number of records that are left.
+    let damages: [(&dyn Fn(&Scratch), &str, usize); 8] = [
+        (&|home| edit_file(&log(home, 1), |bytes| bytes[200] ^= 1), "the log is damaged at byte", 1800),
+        (&|home| edit_file(&log(home, 1), Vec::clear), "log-000000000002 is empty", 1800),
+        (&|home| edit_file(&log(home, 1), drop_last_entry), "input was acknowledged up to", 2400),
+        (&|home| edit_file(&log(home, 1), |bytes| *bytes.last_mut().unwrap() ^= 1), "acknowledged up to", 2400),
+        (&|home| fs::remove_file(log(home, 1)).unwrap(), "log-000000000002 is missing", 1800),
+        (&|home| fs::remove_file(home.path("state/committed")).unwrap(), "may have lost its end", 2700),
+        (
+            &|home| (spoil_newest_snapshot(home), edit_file(&log(home, 0), Vec::clear)).1,
+            "log-000000000001 is empty",
+            1800,
+        ),
+        (&|home| (spoil_newest_snapshot(home), edit_file(&log(home, 0), drop_last_entry)).1, "once went on to", 2400),
     ];
-    for damage in damages {
-        let home = crashed_state(&history);
+    for (damage, cause, left) in damages {
+        let home = home_with(&sound);
         damage(&home);
-        assert_holds(&refusal(&home), &["restore the directory from a backup"]);
+        assert_holds(&refusal(&home, &[]), &[cause, "restore the directory from a backup", "--accept-loss"]);
+        let daemon = Daemon::spawn(Daemon::command(&home, "").arg("--accept-loss"));
+        assert_holds(&daemon.log(), &["a loss of state was accepted", cause]);
+        drop(daemon);
+        assert_eq!(Daemon::start(&home, "").metric("records_total"), Some(left as f64), "{cause}");
+    }
+    let home = home_with(&sound);
+    state_files(&home, "snapshot").iter().for_each(|path| edit_file(path, |bytes| _ = bytes.pop()));
+    assert_holds(&refusal(&home, &["--accept-loss"]), &["no snapshot in it can be read"]);
+    state_files(&home, "snapshot").iter().for_each(|path| fs::remove_file(path).unwrap());
+    assert_holds(&refusal(&home, &[]), &["no snapshot in it can be read"]);
+}
+
+#[test]
+fn a_journal_that_has_lost_events_stops_the_start_until_the_loss_is_accepted() {
+    let home = Scratch::new();
+    let mut daemon = Daemon::start(&home, "");
+    daemon.post(&suspect_prices(0..3000));
+    assert!(daemon.stop().success());
+    let sound = read_folder(&home.folder().join("state"));
+    assert_eq!(state_files(&home, "events").len(), 2, "one file is full, and one is being written");
+    let change_a_digit = |bytes: &mut Vec<u8>| {
+        let digit = bytes.iter().rposition(|&byte| byte == b'0').unwrap();
+        bytes[digit] = b'1';
+    };
+    let damages: [&dyn Fn(&str); 4] = [
+        &|path| fs::remove_file(path).unwrap(),
+        &|path| edit_file(path, |bytes| bytes[1000..3000].fill(0)),
+        &|path| edit_file(path, |bytes| bytes.truncate(bytes.len() - 700)),
+        &|path| edit_file(path, change_a_digit),
+    ];
+    for (index, damage) in [0, 1].into_iter().flat_map(|index| damages.map(|damage| (index, damage))) {
+        let home = home_with(&sound);
+        let path = &state_files(&home, "events")[index];
+        damage(path);
+        assert_holds(&refusal(&home, &[]), &[path.rsplit('/').next().unwrap(), "--accept-loss"]);
+        drop(Daemon::spawn(Daemon::command(&home, "").arg("--accept-loss")));
+        let daemon = Daemon::start(&home, "");
+        daemon.call("DELETE", "/api/v1/series/S0", &[], "");
+        assert_eq!(json_lines(&daemon.get("/api/v1/events?cursor=3000"))[0]["event"], "series_removed");
+        assert!(daemon.events().len() > 100, "what is sound of the journal stays");
+    }
+}
+
+#[test]
+fn a_start_that_fails_changes_nothing() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "[defaults]\nbar = '5m'");
+    daemon.post(&History::with_breaks(1, 300).text());
+    drop(daemon);
+    edit_file(&state_files(&home, "log")[0], |bytes| bytes.extend(b"torn"));
+    let busy = TcpListener::bind("127.0.0.1:0").unwrap();
+    for option in ["--listen", "--tcp"] {
+        assert_holds(&refusal(&home, &[option, &busy.local_addr().unwrap().to_string()]), &["cannot listen on"]);
+    }
+    home.write("untimed.csv", "series,price\nA,1\nA,2\n");
+    let config = home.write("other.toml", "[[history]]\nfiles = ['untimed.csv']");
+    assert_holds(&refusal(&home, &["--config", &config]), &["time"]);
+}
+
+/// No input is known to crash the engine, so a stored one is made to: a name is made to end inside a character.
+#[test]
+fn an_input_that_crashes_the_engine_does_not_crash_every_start() {
+    for was_acknowledged in [false, true] {
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, "");
+        daemon.post(&History::with_breaks(1, 300).text());
+        let before_the_input = fs::read(home.path("state/committed")).unwrap();
+        let (key, body) = ([("idempotency-key", "k")], "series,return\nWX,0.1\nYZ,0.1\n");
+        daemon.call("POST", "/api/v1/ticks", &key, body);
+        drop(daemon);
+        edit_file(&state_files(&home, "log")[0], |bytes| {
+            let mut frames = frames(bytes);
+            edit_frame(frames.last_mut().unwrap(), |entry| {
+                let names = entry.windows(4).position(|bytes| bytes == b"WXYZ").unwrap();
+                entry[names..names + 4].copy_from_slice("WéZ".as_bytes());
+            });
+            *bytes = frames.concat();
+        });
+        if !was_acknowledged {
+            home.write("state/committed", before_the_input);
+        }
+        let mut start = Daemon::command(&home, "");
+        (0..2).for_each(|_| assert_eq!(start.output().unwrap().status.code(), Some(70)));
+        if was_acknowledged {
+            assert_holds(&refusal(&home, &[]), &["died while applying the input at byte", "--accept-loss"]);
+            start.arg("--accept-loss");
+        }
+        let daemon = Daemon::spawn(&mut start);
+        assert_eq!((daemon.metric("records_total"), daemon.metric("inputs_set_aside")), (Some(300.0), Some(1.0)));
+        assert_holds(&daemon.call("POST", "/api/v1/ticks", &key, body).1, &["\"accepted\":0,\"rejected\":2"]);
+        assert_eq!(state_files(&home, "set-aside").len(), 1);
+        drop(daemon);
+        assert_eq!(Daemon::start(&home, "").metric("inputs_set_aside"), Some(0.0));
+    }
+}
+
+#[test]
+fn a_flood_of_events_from_one_request_is_bounded_and_says_so() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "");
+    let row = |row: usize| format!("X,{},{}\n", 1_000_000_000 + row, [1, 1, 9, 9][row % 4]);
+    let rows: String = (0..220_000).map(row).collect();
+    daemon.post(&format!("series,time,price\n{rows}Y,1000080000,100\nY,1000166400,1\n"));
+    let after_the_limit = |daemon: &Daemon| json_lines(&daemon.get("/api/v1/events?cursor=100000"));
+    let last = after_the_limit(&daemon);
+    assert!(last.len() < 10, "{} events are past the limit", last.len());
+    assert!(last.iter().any(|event| event["series"] == "X" && event["cause"] == "too_many_events"));
+    assert!(last.iter().any(|event| event["series"] == "Y" && event["event"] == "tail_shock"), "no series is hidden");
+    drop(daemon);
+    assert_eq!(after_the_limit(&Daemon::start(&home, ""))[..last.len()], last);
+}
+
+#[test]
+fn a_backup_taken_under_load_restores_to_a_state_that_the_daemon_once_had() {
+    let scale = |series: usize, day: usize| [1.0, 4.0][(day + 37 * series) / 400 % 2];
+    let (history, home) = (History::new(10, 1500, scale), Scratch::new());
+    let bodies: Vec<String> = history.0.chunks(100).map(<[String]>::concat).collect();
+    let post = |daemon: &Daemon, index: usize| {
+        assert_eq!(
+            daemon.call("POST", "/api/v1/ticks", &[("idempotency-key", &index.to_string())], &bodies[index]).0,
+            200
+        );
+    };
+    let (copies, posted) = ([(); 3].map(|()| Scratch::new()), AtomicUsize::new(0));
+    let mut acknowledged = Vec::new();
+    std::thread::scope(|scope| {
+        // The restarts write snapshots, and remove old ones, while the copies are taken.
+        scope.spawn(|| {
+            for part in 0..5 {
+                let mut daemon = Daemon::start(&home, "");
+                for index in 30 * part..30 * (part + 1) {
+                    post(&daemon, index);
+                    posted.store(index + 1, SeqCst);
+                }
+                assert!(daemon.stop().success());
+            }
+        });
+        for (copy, after) in copies.iter().zip([10, 58, 100]) {
+            acknowledged.push(eventually("input", || Some(posted.load(SeqCst)).filter(|&count| count >= after)));
+            assert_holds(
+                &succeeds(&["backup", "--state-dir", &home.path("state"), &copy.path("state")]),
+                &["verified"],
+            );
+        }
+    });
+    for (copy, acknowledged) in copies.iter().zip(acknowledged) {
+        let daemon = Daemon::start(copy, "");
+        assert!(daemon.metric("records_total") >= Some(100.0 * acknowledged as f64));
+        (acknowledged - 1..bodies.len()).for_each(|index| post(&daemon, index));
+        assert_whole(&daemon, &history);
+    }
+    let back_up = |target: &str| fails(&["backup", "--state-dir", &home.path("state"), target]);
+    assert_holds(&back_up(&copies[0].path("state")), &["is not empty"]);
+    edit_file(&state_files(&home, "events")[0], Vec::clear);
+    assert_holds(&back_up(&home.path("copy")), &["no backup was made", "events-000000000000"]);
+}
+
+#[test]
+fn only_its_owner_can_read_the_state_whoever_made_the_directory() {
+    let home = home_with(&read_folder(&own_file("tests/fixtures/state-1/state")));
+    let mut daemon = Daemon::start(&home, &own_text("tests/fixtures/state-1/config.toml"));
+    daemon.post(&suspect_prices(0..3000));
+    assert!(daemon.stop().success());
+    for entry in home.folder().join("state").read_dir().unwrap().map(Result::unwrap) {
+        assert_eq!(entry.metadata().unwrap().mode() & 0o077, 0, "{:?}", entry.file_name());
     }
 }
 
@@ -123,10 +304,11 @@ fn damage_that_would_lose_data_stops_the_start_with_a_remedy() {
 fn a_directory_in_use_or_from_a_newer_version_is_refused() {
     let home = Scratch::new();
     let daemon = Daemon::start(&home, "");
-    assert_holds(&refusal(&home), &["locked by another tailwatch"]);
+    let second = fails(&["run", "--listen", "127.0.0.1:0", "--state-dir", &home.path("state")]);
+    assert_holds(&second, &["locked by another tailwatch"]);
     drop(daemon);
     home.write("state/format", "3\n");
-    assert_holds(&refusal(&home), &["format 3", "newer version"]);
+    assert_holds(&refusal(&home, &[]), &["format 3", "newer version"]);
 }
 
 /// A limit on file size makes writes fail as a full disk does, and needs no privilege.

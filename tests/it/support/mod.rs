@@ -4,6 +4,7 @@ mod command;
 mod daemon;
 mod history;
 mod server;
+mod state;
 
 use std::{
     path::{Path, PathBuf},
@@ -14,6 +15,7 @@ pub use command::{Scratch, fails, json_lines, succeeds, tailwatch};
 pub use daemon::{Daemon, request};
 pub use history::{History, assert_same_estimates};
 pub use server::{Certificate, Server, free_port};
+pub use state::{edit_file, edit_frame, frames, home_with, read_folder, state_files};
 
 /// A file of this repository.
 pub fn own_file(relative: &str) -> PathBuf {
