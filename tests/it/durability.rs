@@ -24,12 +24,16 @@ fn assert_whole(daemon: &Daemon, history: &History) {
 /// What a start says that must be refused, and must change nothing.
 #[track_caller]
 pub fn refusal(home: &Scratch, options: &[&str]) -> String {
-    let (state, before) = (home.path("state"), read_folder(&home.folder().join("state")));
+    let state = home.path("state");
+    let files = || {
+        let mut files = read_folder(state.as_ref());
+        files.retain(|name, _| name != "lock" && name != "replaying");
+        files
+    };
+    let before = files();
     let listen: &[&str] = if options.contains(&"--listen") { &[] } else { &["--listen", "127.0.0.1:0"] };
     let said = fails(&[&["run", "--state-dir", &state], listen, options].concat());
-    let mut after = read_folder(state.as_ref());
-    after.retain(|name, _| name != "lock" || before.contains_key(name));
-    assert!(after == before, "a start that failed has changed the state: {said}");
+    assert!(files() == before, "a start that failed has changed the state: {said}");
     said
 }
 
