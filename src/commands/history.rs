@@ -2,31 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use foldhash::HashMap;
 use indicatif::{ProgressBar, ProgressStyle};
-use smol_str::SmolStr;
 
 use super::Format;
 use crate::{
     config::{Config, Purpose},
     engine::{Engine, Event, Observer, Overrides, Resolver, Rules, Track},
     files::{self, FileOptions, Sink},
-    publish::{
-        chart::Recorder,
-        html::{self, Detail, Report},
-        summary::Skipped,
-        view::{self, SeriesView, Trouble},
-    },
+    publish::{chart::Recording, summary::Skipped},
     record::{Batch, Rejection},
     returns::{Bar, ReturnKind, Side},
     stats::Level,
     time::{End, Time},
 };
-
-/// A report records this many series, and charts the worst of those.
-const RECORDED_SERIES: usize = 5000;
-const CHARTED_SERIES: usize = 100;
 
 #[derive(clap::Args)]
 pub struct HistoryArgs {
@@ -92,14 +82,14 @@ pub struct Replayed<'a, W> {
 }
 
 pub struct Seen<'a, W> {
-    args: &'a HistoryArgs,
+    pub(super) args: &'a HistoryArgs,
     pub watcher: W,
     pub events: Vec<Event>,
     pub skipped: Skipped,
     /// The index of the record at work, and of the one behind each event of this batch.
     record: usize,
     causes: Vec<usize>,
-    charts: HashMap<SmolStr, Recorder>,
+    pub(super) recording: Recording,
 }
 
 impl<W: Watcher> Observer for Seen<'_, W> {
@@ -127,9 +117,8 @@ impl<W: Watcher> Observer for Seen<'_, W> {
     #[inline]
     fn observed(&mut self, track: &Track) {
         self.watcher.observed(track);
-        if self.args.report.is_some() && (self.charts.len() < RECORDED_SERIES || self.charts.contains_key(track.name()))
-        {
-            self.charts.entry(track.name().clone()).or_default().observe(track);
+        if self.args.report.is_some() {
+            self.recording.observe(track);
         }
     }
 }
@@ -197,7 +186,7 @@ impl HistoryArgs {
                 skipped: Skipped::default(),
                 record: 0,
                 causes: Vec::new(),
-                charts: HashMap::default(),
+                recording: Recording::default(),
             };
             Ok(Replayed { engine: Engine::new(rules.clone()), seen, notes: Vec::new() })
         };
@@ -260,36 +249,5 @@ impl<W> Replayed<'_, W> {
 
     pub fn valuation(&self, name: &str) -> Option<crate::engine::Valuation> {
         Some(self.engine.books().iter().find(|book| book.name() == name)?.exposure(self.engine.roster())?.valuation())
-    }
-
-    /// Writes the report, if one was asked for. `annotate` adds what the command has found out about a series.
-    pub fn write_report(&self, title: &str, annotate: impl Fn(&mut Detail<'_>)) -> Result<()> {
-        let Some(path) = &self.seen.args.report else { return Ok(()) };
-        let roster = self.engine.roster();
-        let mut ranked: Vec<_> =
-            roster.all().iter().map(|series| (Trouble::of(series, None), series.track().name().clone())).collect();
-        view::rank(&mut ranked);
-        let views: Vec<_> =
-            ranked.iter().filter_map(|(_, name)| Some(SeriesView::of(roster.get(name)?, None))).collect();
-        let mut events = self.events_by_series();
-        let detail = |index: usize| {
-            let view = &views[index];
-            let name = view.series.as_str();
-            let points = self.seen.charts.get(name).map_or(&[][..], Recorder::points);
-            let events = events.remove(name).unwrap_or_default();
-            let mut detail = Detail {
-                view,
-                points,
-                events,
-                valuation: self.valuation(name),
-                findings: Vec::new(),
-                regimes: Vec::new(),
-            };
-            annotate(&mut detail);
-            detail
-        };
-        let details: Vec<_> = (0..views.len().min(CHARTED_SERIES)).map(detail).collect();
-        let page = html::report(Report { title, notes: &self.input_notes(), views: &views, details: &details });
-        std::fs::write(path, page).with_context(|| path.display().to_string())
     }
 }

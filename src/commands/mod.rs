@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod history;
 mod replay;
+mod report;
 mod run;
 mod study;
 mod test;

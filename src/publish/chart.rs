@@ -98,3 +98,19 @@ impl Recorder {
         &self.points
     }
 }
+
+/// The charts of a replay's first 5,000 series.
+#[derive(Debug, Default)]
+pub struct Recording(foldhash::HashMap<smol_str::SmolStr, Recorder>);
+
+impl Recording {
+    pub fn observe(&mut self, track: &Track) {
+        if self.0.len() < 5000 || self.0.contains_key(track.name()) {
+            self.0.entry(track.name().clone()).or_default().observe(track);
+        }
+    }
+
+    pub fn points(&self, name: &str) -> &[Point] {
+        self.0.get(name).map_or(&[], Recorder::points)
+    }
+}
