@@ -1,4 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tailwatch .
+# The image listens beyond loopback, so it needs a token even for reading: docker run -e TAILWATCH_TOKEN ... tailwatch
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock README.md ./

@@ -1,4 +1,6 @@
 # One Kafka group. Its state is in a topic, so the pods need no volumes, and `replicas` may go up to the partition count.
+# First make the two tokens, and give Prometheus the one for reading:
+#   kubectl create secret generic tailwatch --from-literal=READ_TOKEN=... --from-literal=OPERATE_TOKEN=...
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,6 +9,16 @@ data:
   tailwatch.toml: |
     [server]
     listen = "0.0.0.0:19750"
+
+    [[user]]
+    name = "prometheus"
+    token = "${READ_TOKEN}"
+    role = "read"
+
+    [[user]]
+    name = "operator"
+    token = "${OPERATE_TOKEN}"
+    role = "operate"
 
     [kafka]
     brokers = "kafka:9092"
@@ -38,12 +50,13 @@ spec:
       containers:
         - name: tailwatch
           # Built from deploy/Dockerfile, and pushed to a registry of your own.
-          image: tailwatch:0.1.0
+          image: tailwatch:0.2.0
           args: [run, --config, /etc/tailwatch/tailwatch.toml]
           envFrom:
-            - secretRef: { name: tailwatch, optional: true }
+            - secretRef: { name: tailwatch }
           ports:
             - { name: http, containerPort: 19750 }
+          # The probes need no token.
           readinessProbe:
             httpGet: { path: /-/ready, port: http }
           livenessProbe:

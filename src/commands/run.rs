@@ -61,7 +61,7 @@ impl Demo {
             let server = &mut config.server;
             server.listen = self.listen.unwrap_or(server.listen);
             (server.tcp, server.log_format) = (self.tcp.or(server.tcp), self.log_format.or(server.log_format));
-            server.check_tcp().map(|()| config)
+            config.check_tcp().map(|()| config)
         };
         let config = reload()?;
         let _flushes_when_dropped = logging::start(config.server.log_format);

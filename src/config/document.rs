@@ -54,9 +54,11 @@ impl<'a> Document<'a> {
             if !removed.iter().any(|key| error.message() == format!("missing field `{key}`")) {
                 let place = key
                     .as_ref()
-                    .filter(|_| !error.message().contains(" field `"))
+                    .filter(|key| {
+                        !error.message().contains(" field `") && !error.message().contains(&format!("`{key}`"))
+                    })
                     .map_or(String::new(), |key| format!("{key}: "));
-                self.faults.push((span.start, place + error.message()));
+                self.faults.push((span.start, place + &without_value(error.message())));
             }
             let Some(key) = key else { break };
             removed.push(key);
@@ -86,6 +88,19 @@ impl<'a> Document<'a> {
             1 => bail!("the config has a fault:{}", list.collect::<String>()),
             count => bail!("the config has {count} faults:{}", list.collect::<String>()),
         }
+    }
+}
+
+/// Takes out the value that serde quotes, because it may be a secret in the wrong place. The line says where it is.
+fn without_value(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
+    let kind = found.split(['`', '"']).next().unwrap_or_default().trim_end();
+    let is_word =
+        |key: &str| key.len() <= 32 && key.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_');
+    match kind {
+        "unknown field" if is_word(found[kind.len()..].trim_matches([' ', '`'])) => message.to_owned(),
+        "unknown variant" => format!("unknown value, expected {expected}"),
+        _ => format!("{kind}, expected {expected}"),
     }
 }
 

@@ -3,6 +3,7 @@
 mod document;
 mod kafka;
 mod server;
+mod users;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use document::Document;
 pub use kafka::{Group, Kafka};
 use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
+pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
 
 use crate::{
     engine::{Overrides, Positions, Rules, Settings},
@@ -23,6 +25,7 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub server: Server,
+    pub user: Vec<User>,
     pub defaults: Overrides,
     pub series: Vec<Overrides>,
     pub book: Vec<BookConfig>,

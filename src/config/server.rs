@@ -2,11 +2,12 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use serde::Deserialize;
 
-use crate::{engine::Rules, sources::Secrets, time::Span};
+use super::users::{self, Token};
+use crate::{engine::Rules, time::Span};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,7 +17,9 @@ pub struct Server {
     pub state_dir: Option<PathBuf>,
     /// `None` is text on a terminal and JSON elsewhere.
     pub log_format: Option<LogFormat>,
-    token: Option<String>,
+    token: Option<Token>,
+    /// Lets anyone who can connect read. `None` allows that only while the daemon listens on loopback.
+    pub anonymous_reads: Option<bool>,
     /// Lets anyone who can connect send records and commands.
     pub anonymous_writes: bool,
     /// Names, besides `localhost`, by which this machine's own programs may address the daemon.
@@ -37,6 +40,7 @@ impl Default for Server {
             state_dir: None,
             log_format: None,
             token: None,
+            anonymous_reads: None,
             anonymous_writes: false,
             allowed_hosts: Vec::new(),
             tls: None,
@@ -52,22 +56,8 @@ impl Default for Server {
 impl Server {
     /// From the config, or else from `TAILWATCH_TOKEN`.
     pub fn token(&self) -> Result<Option<String>> {
-        let configured = self.token.as_ref().map(|template| Secrets::default().expand(template)).transpose()?;
-        let token = configured.or_else(|| std::env::var("TAILWATCH_TOKEN").ok().filter(|token| !token.is_empty()));
-        ensure!(
-            token.as_ref().is_none_or(|token| token.trim().len() >= 8),
-            "the token must have at least 8 characters"
-        );
-        Ok(token.map(|token| token.trim().to_owned()))
-    }
-
-    /// A TCP port is only for writing, so one that nobody may write to is a mistake.
-    pub fn check_tcp(&self) -> Result<()> {
-        ensure!(
-            self.tcp.is_none_or(|tcp| tcp.ip().is_loopback()) || self.anonymous_writes || self.token()?.is_some(),
-            "tcp listens beyond loopback, which needs a token: set TAILWATCH_TOKEN, or anonymous_writes = true under [server]"
-        );
-        Ok(())
+        let from_environment = || std::env::var("TAILWATCH_TOKEN").ok().filter(|token| !token.is_empty());
+        self.token.as_ref().map(Token::reveal).or_else(|| Some(users::checked(&from_environment()?))).transpose()
     }
 }
 

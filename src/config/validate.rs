@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Config, document::Document};
+use super::{ANONYMOUS, Config, SERVER_TOKEN_USER, document::Document};
 use crate::{engine::Resolver, record::MAX_NAME_BYTES};
 
 pub fn rules(config: &Config, document: &mut Document<'_>) {
@@ -80,8 +80,29 @@ fn kafka(config: &Config, document: &mut Document<'_>) {
     }
 }
 
+/// The journal names who acted, so a name and a token must each point to one user.
+fn users(config: &Config, document: &mut Document<'_>) {
+    const RESERVED: [&str; 3] = [ANONYMOUS, SERVER_TOKEN_USER, "config"];
+    let mut names = BTreeSet::from(RESERVED);
+    let mut tokens = BTreeSet::from_iter(config.server.token().ok().flatten());
+    for (index, user) in config.user.iter().enumerate() {
+        let is_printable = (1..=64).contains(&user.name.len()) && !user.name.contains(char::is_control);
+        if !is_printable || !names.insert(user.name.trim()) {
+            let reserved = RESERVED.join(", ");
+            let message = format!("each user needs a name of their own, of 1 to 64 bytes, and none of: {reserved}");
+            document.fault("user", index, "name", message);
+        }
+        match user.token.reveal().map(|token| tokens.insert(token)) {
+            Ok(true) => {}
+            Ok(false) => document.fault("user", index, "token", "another user, or the server, has the same token"),
+            Err(error) => document.fault("user", index, "token", error),
+        }
+    }
+}
+
 pub fn daemon(config: &Config, document: &mut Document<'_>) {
     kafka(config, document);
+    users(config, document);
     let server = &config.server;
     let ranges = [
         ("max_connections", server.max_connections, 1_000_000),
@@ -97,7 +118,7 @@ pub fn daemon(config: &Config, document: &mut Document<'_>) {
     let mut check = |table, index, key, outcome: anyhow::Result<()>| {
         outcome.unwrap_or_else(|error| document.fault(table, index, key, format!("{error:#}")));
     };
-    check("server", 0, "token", server.token().and_then(|_| server.check_tcp()));
+    check("server", 0, "token", server.token().and_then(|_| config.check_tcp()));
     check("server", 0, "tls", server.tls.iter().try_for_each(|tls| tls.load().map(drop)));
     for (index, history) in config.history.iter().enumerate() {
         history

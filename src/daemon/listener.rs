@@ -1,6 +1,11 @@
 //! Accepts connections, within a limit, with or without TLS.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use axum::{Extension, Router};
@@ -9,10 +14,9 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use parking_lot::Mutex;
 use tokio::{
-    io::AsyncWriteExt,
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
     time::timeout,
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
@@ -20,14 +24,15 @@ use tokio_util::either::Either;
 use tower::Layer;
 
 use super::shared::Shared;
-use crate::sources::stream;
 
 /// How long a client may take over a handshake, a request's head, a piece of its body, or reading an answer.
 pub const PATIENCE: Duration = Duration::from_secs(75);
+/// What a connection may buffer in each direction, which also bounds a request's head.
+const BUFFER_BYTES: usize = 1 << 16;
 const HTTP_REFUSAL: &str =
     "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 21\r\n\r\ntoo many connections\n";
 
-type Connection = Either<TcpStream, TlsStream<TcpStream>>;
+pub type Connection = Either<TcpStream, TlsStream<TcpStream>>;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Peer {
@@ -47,6 +52,7 @@ pub async fn serve_http(listener: TcpListener, router: Router, shared: Arc<Share
             let mut builder = http1::Builder::new();
             let serving = builder
                 .timer(TokioTimer::new())
+                .max_buf_size(BUFFER_BYTES)
                 .header_read_timeout(PATIENCE)
                 .serve_connection(TokioIo::new(connection), service);
             let mut serving = std::pin::pin!(serving);
@@ -59,29 +65,14 @@ pub async fn serve_http(listener: TcpListener, router: Router, shared: Arc<Share
     .await;
 }
 
-pub async fn serve_lines(listener: TcpListener, shared: Arc<Shared>) {
-    let (inlet, own) = (shared.inlet("tcp"), shared.clone());
-    inlet.set_up(true);
-    accept(listener, &shared, "error: too many connections\n", move |mut connection, peer| {
-        let (inlet, access) = (inlet.clone(), own.access.read().clone());
-        async move {
-            let admits = |token: Option<&str>| access.may_write(token, peer.listens_on_loopback);
-            if let Err(error) = stream::read_connection(&mut connection, admits, access.idle_timeout, &inlet).await {
-                tracing::warn!(source = "tcp", peer = %peer.address, "a connection was closed: {error:#}");
-                _ = timeout(Duration::from_secs(1), connection.write_all(format!("error: {error}\n").as_bytes())).await;
-            }
-        }
-    })
-    .await;
-}
-
-async fn accept<F: Future<Output = ()> + Send>(
+/// Serves each connection in a task of its own. One that finds no place is sent `refusal` and closed.
+pub async fn accept<F: Future<Output = ()> + Send>(
     listener: TcpListener,
     shared: &Shared,
     refusal: &'static str,
     serve: impl Fn(Connection, Peer) -> F + Clone + Send + 'static,
 ) {
-    let places = Arc::new(Semaphore::new(shared.access.read().max_connections));
+    let (limit, open) = (shared.access.read().max_connections, Arc::default());
     let listens_on_loopback = listener.local_addr().is_ok_and(|address| address.ip().is_loopback());
     let mut tls = shared.access.read().tls.clone();
     loop {
@@ -96,7 +87,7 @@ async fn accept<F: Future<Output = ()> + Send>(
             tokio::time::sleep(Duration::from_millis(250)).await;
             continue;
         };
-        let Ok(place) = places.clone().try_acquire_owned() else {
+        let Some(place) = Place::take(&open, address.ip(), limit) else {
             metrics::counter!("tailwatch_connections_refused_total").increment(1);
             _ = socket2::SockRef::from(&socket).send(refusal.as_bytes());
             continue;
@@ -119,11 +110,46 @@ async fn accept<F: Future<Output = ()> + Send>(
     }
 }
 
-/// Has the system drop peers that have vanished or stopped reading.
+#[derive(Default)]
+struct OpenConnections {
+    total: usize,
+    by_client: HashMap<IpAddr, usize>,
+}
+
+/// One connection's share of a port's limit, which is given back when it is dropped.
+struct Place(Arc<Mutex<OpenConnections>>, IpAddr);
+
+impl Place {
+    /// The last tenth of the places is kept from a client that holds over half, so that it cannot lock others out.
+    fn take(shared: &Arc<Mutex<OpenConnections>>, client: IpAddr, limit: usize) -> Option<Self> {
+        let mut open = shared.lock();
+        let is_greedy = open.by_client.get(&client).is_some_and(|&held| held > limit / 2);
+        if open.total >= if is_greedy { limit - limit / 10 } else { limit } {
+            return None;
+        }
+        open.total += 1;
+        *open.by_client.entry(client).or_default() += 1;
+        Some(Self(shared.clone(), client))
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut open = self.0.lock();
+        open.total -= 1;
+        if let Some(held @ 2..) = open.by_client.remove(&self.1) {
+            open.by_client.insert(self.1, held - 1);
+        }
+    }
+}
+
+/// Has the system drop peers that have vanished or stopped reading, and hold little for them until then.
 fn tune(socket: &TcpStream) -> std::io::Result<()> {
     let options = socket2::SockRef::from(socket);
     options.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(PATIENCE))?;
     #[cfg(target_os = "linux")]
     options.set_tcp_user_timeout(Some(PATIENCE))?;
+    #[cfg(target_os = "linux")]
+    options.set_tcp_notsent_lowat(2 * BUFFER_BYTES as u32)?;
     socket.set_nodelay(true)
 }

@@ -12,6 +12,7 @@ pub mod logging;
 mod scrape;
 mod shared;
 mod supervisor;
+mod tcp;
 mod worker;
 
 use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};
@@ -77,7 +78,7 @@ impl Daemon {
         let is_sharded = self.config.is_sharded();
 
         // All that can make a start fail comes before the state is changed.
-        let access = access::Access::new(&self.config.server)?;
+        let access = access::Access::new(&self.config)?;
         let ports = Ports::bind(&self.config.server).await?;
         let histories = supervisor::read_histories(&self.config, &[])?;
         let store = (!self.demo && !is_sharded).then(|| self.open_state()).transpose()?;
@@ -154,7 +155,13 @@ impl Ports {
 fn listen(Ports { http, tcp }: Ports, shared: &Arc<Shared>, config: &Config) -> Result<()> {
     if let Some(tcp) = tcp {
         tracing::info!(tcp = %tcp.local_addr()?, "taking lines over TCP");
-        shared.tasks.spawn(listener::serve_lines(tcp, shared.clone()));
+        shared.tasks.spawn(tcp::serve(tcp, shared.clone()));
+    }
+    if !shared.access.read().has_readers(config.server.listen.ip().is_loopback()) {
+        tracing::warn!(
+            "nobody may read the page, /metrics or the API: add a [[user]] with role = \"read\", set TAILWATCH_TOKEN, \
+             or set anonymous_reads = true under [server]"
+        );
     }
     let scheme = if config.server.tls.is_some() { "https" } else { "http" };
     tracing::info!(url = format!("{scheme}://{}", http.local_addr()?), "serving the live page, /metrics and the API");

@@ -48,6 +48,10 @@ pub fn install_recorder() -> Result<PrometheusHandle> {
     for (name, help) in [
         ("tailwatch_snapshot_failures_total", "Snapshots that could not be written."),
         ("tailwatch_connections_refused_total", "Connections refused at max_connections."),
+        (
+            "tailwatch_unread_answers_dropped_total",
+            "Answers dropped to bound memory, as their clients did not read them.",
+        ),
     ] {
         describe_counter!(name, help);
         counter!(name).increment(0);

@@ -10,11 +10,11 @@ use std::{
 };
 
 use metrics_exporter_prometheus::PrometheusHandle;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::access::Access;
+use super::access::CurrentAccess;
 use crate::{
     engine::{Exposure, SharedSeries},
     sources::{Inlet, Queue, Status},
@@ -31,7 +31,7 @@ pub struct Shared {
     pub queue: Queue,
     /// It is one of a Kafka group.
     pub is_sharded: bool,
-    pub access: RwLock<Arc<Access>>,
+    pub access: CurrentAccess,
     pub sources: Mutex<BTreeMap<Arc<str>, Arc<Mutex<Status>>>>,
     pub health: Health,
     pub recorder: PrometheusHandle,

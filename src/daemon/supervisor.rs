@@ -30,8 +30,8 @@ impl Supervisor {
     pub async fn reload(&mut self, config: Result<Config>) {
         let outcome = async {
             let config = config?;
-            let (access, histories) = (Access::new(&config.server)?, read_histories(&config, &self.loaded)?);
-            self.configure(&config, histories).await.map(|()| *self.shared.access.write() = access.into())
+            let (access, histories) = (Access::new(&config)?, read_histories(&config, &self.loaded)?);
+            self.configure(&config, histories).await.map(|()| self.shared.access.replace(access))
         }
         .await;
         self.shared.health.config_refused.store(outcome.is_err(), Relaxed);

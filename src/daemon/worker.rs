@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Result, ensure};
 
 use super::{
-    access::Access,
+    access::{Access, CurrentAccess},
     committer::{Commit, Committer, announce},
     logging::RejectionLog,
     scrape,
@@ -72,7 +72,7 @@ impl Worker {
             journal,
             queue,
             is_sharded,
-            access: Arc::new(access).into(),
+            access: CurrentAccess::new(access),
             sources: Default::default(),
             health: Default::default(),
             recorder,

@@ -113,6 +113,10 @@ impl Batch {
         &self.rejections
     }
 
+    pub fn rejections_mut(&mut self) -> &mut [Rejection] {
+        &mut self.rejections
+    }
+
     /// Keeps only a count of the rejections after the first `listed`, which bounds what a flood of bad lines can cost.
     pub fn condense(&mut self, listed: usize) {
         for rejection in self.rejections.drain(listed.min(self.rejections.len())..) {

@@ -62,8 +62,8 @@ impl WebSocket {
             url.as_str().into_client_request().ok().filter(|_| url.starts_with("ws://") || url.starts_with("wss://"));
         let mut request = request.context("the url is not a ws:// or wss:// address")?;
         for (name, value) in &feed.headers {
-            let header = HeaderName::try_from(name).ok().zip(secrets.expand(value)?.parse().ok());
-            let (name, value) = header.with_context(|| format!("{name:?} is not a valid header"))?;
+            let header = HeaderName::try_from(name).ok().zip(secrets.expand_secret(value)?.parse().ok());
+            let (name, value) = header.context("a header has a name or a value that HTTP does not allow")?;
             request.headers_mut().insert(name, value);
         }
         for step in &mut feed.open {
@@ -115,9 +115,11 @@ impl Prepared {
             };
             (number, heard) = (number + 1, Instant::now());
             let is_awaited = |step: &&Opening| matches!(step, Opening::WaitFor(text) if memchr::memmem::find(&bytes, text.as_bytes()).is_some());
-            if opening.next_if(is_awaited).is_none()
-                && let Err(failure) = payloads.decode(&bytes, number, &mut batch)
-            {
+            let known = batch.rejections().len();
+            let decoded =
+                opening.next_if(is_awaited).map_or_else(|| payloads.decode(&bytes, number, &mut batch), |_| Ok(()));
+            self.secrets.conceal(&bytes, &mut batch.rejections_mut()[known..]);
+            if let Err(failure) = decoded {
                 inlet.send(batch, None).await;
                 return Err(failure);
             }

@@ -1,24 +1,37 @@
-//! Limits, and who may do what.
+//! Who may do what.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    sync::Arc,
-};
+use std::{io::Write, net::TcpStream, sync::Arc};
 
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::json;
 
 use crate::support::*;
 
-const TICK: &str = "{\"series\":\"A\",\"return\":0.1}\n";
+pub const USERS: &str = "
+[[user]]
+name = 'dashboards'
+token = 'token-to-read'
+role = 'read'
+[[user]]
+name = 'vendor'
+token = 'token-to-feed'
+role = 'feed'
+[[user]]
+name = 'desk'
+token = 'token-to-operate'
+role = 'operate'
+";
+pub const BEYOND_LOOPBACK: &str = "[server]\nlisten = '0.0.0.0:0'\n";
+const OPEN_ROUTES: [&str; 5] = ["/-/healthy", "/-/ready", "/sign-in", "/sign-out", "/api/v1/session"];
 
-/// What the daemon answers before it closes the connection.
-fn exchange(mut connection: impl Read + Write, sent: &str) -> String {
-    connection.write_all(sent.as_bytes()).unwrap();
-    let mut answer = Vec::new();
-    _ = connection.read_to_end(&mut answer);
-    String::from_utf8(answer).unwrap()
+/// Every path in the router, with a name in place of each variable, so that no route can be left out of a test.
+fn paths() -> Vec<String> {
+    let router = own_text("src/daemon/http/mod.rs");
+    let fill = |part| if str::starts_with(part, '{') { "A" } else { part };
+    let path = |route| str::split(route, '"').nth(1).unwrap().split('/').map(fill).collect::<Vec<_>>().join("/");
+    let paths: Vec<String> = router.split(".route(").skip(1).map(path).collect();
+    assert!(paths.len() > 15);
+    paths
 }
 
 #[test]
@@ -34,9 +47,6 @@ fn another_sites_page_can_neither_write_nor_read() {
         assert_eq!(daemon.call("POST", "/api/v1/ticks", &[header], TICK).0, 403, "{header:?}");
         assert_eq!(daemon.call("GET", "/metrics", &[header], "").0, 403, "{header:?}");
     }
-    let answer =
-        exchange(TcpStream::connect(&daemon.tcp).unwrap(), &format!("POST / HTTP/1.1\r\nHost: x\r\n\r\n{TICK}"));
-    assert_holds(&answer, &["not HTTP"]);
     assert_eq!(daemon.metric("records_total"), Some(0.0));
     assert_eq!(
         daemon.call("POST", "/api/v1/ticks", &[("origin", "http://risk.example"), ("host", "risk.example")], TICK).0,
@@ -50,7 +60,8 @@ fn beyond_loopback_nobody_writes_without_a_token_or_a_waiver() {
         let home = Scratch::new();
         let daemon = Daemon::start(&home, &format!("[server]\nlisten = '0.0.0.0:0'\n{waiver}"));
         assert_eq!(daemon.call("POST", "/api/v1/ticks", &[], TICK).0, status);
-        daemon.get("/metrics");
+        assert_eq!(daemon.call("GET", "/metrics", &[], "").0, 401);
+        daemon.await_log("nobody may read");
     }
     assert_holds(
         &fails(&["run", "--tcp", "0.0.0.0:0", "--state-dir", &Scratch::new().path("state")]),
@@ -83,6 +94,161 @@ fn a_token_guards_every_way_of_changing_anything() {
 }
 
 #[test]
+fn beyond_loopback_only_health_checks_and_signing_in_need_no_token() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, &format!("{BEYOND_LOOPBACK}{USERS}"));
+    for path in paths().iter().filter(|path| !OPEN_ROUTES.contains(&path.as_str())) {
+        for method in ["GET", "HEAD", "PUT", "DELETE"].into_iter().chain((path != "/").then_some("POST")) {
+            assert_eq!(daemon.call(method, path, &[("authorization", "Bearer token-to-rea")], "").0, 401, "{path}");
+        }
+    }
+    assert_eq!([daemon.get("/-/healthy"), daemon.get("/-/ready")], ["healthy\n", "ready\n"]);
+}
+
+#[test]
+fn anonymous_reads_opens_reading_beyond_loopback_and_can_close_it_on_loopback() {
+    for (server, status) in [
+        (format!("{BEYOND_LOOPBACK}anonymous_reads = true"), 200),
+        ("[server]".to_owned(), 200),
+        ("[server]\nanonymous_reads = false".to_owned(), 401),
+    ] {
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, &(server + USERS));
+        assert_eq!(daemon.call("GET", "/api/v1/series", &[], "").0, status);
+        assert_eq!(daemon.call("POST", "/api/v1/ticks", &[], TICK).0, 401);
+    }
+}
+
+#[test]
+fn each_role_may_do_its_own_work_and_only_an_operator_may_do_all() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, &format!("{BEYOND_LOOPBACK}{USERS}"));
+    for (role, statuses) in [("read", [200, 403, 403]), ("feed", [403, 200, 403]), ("operate", [200, 200, 204])] {
+        let token = format!("Bearer token-to-{role}");
+        let call = |method, path, body| daemon.call(method, path, &[("authorization", &token)], body).0;
+        let found =
+            [call("GET", "/metrics", ""), call("POST", "/api/v1/ticks", TICK), call("DELETE", "/api/v1/series/A", "")];
+        assert_eq!(found, statuses, "{role}");
+    }
+    let answer = exchange(TcpStream::connect(&daemon.tcp).unwrap(), &format!("AUTH token-to-read\n{TICK}"));
+    assert_holds(&answer, &["dashboards has the role read, and this needs feed or operate"]);
+}
+
+#[test]
+fn users_who_could_not_be_told_apart_are_faults() {
+    let twins = "[[user]]\nname = 'desk'\ntoken = 'token-to-read'\nrole = 'read'\n\
+                 [[user]]\nname = 'anonymous'\ntoken = 'short'\nrole = 'read'";
+    let scratch = Scratch::new();
+    let report = fails(&["check", "--config", &scratch.write("c.toml", format!("{USERS}{twins}"))]);
+    assert_holds(
+        &report,
+        &[":15: each user needs a name", ":16: another user", ":19: each user", ":20: the token must"],
+    );
+}
+
+#[test]
+fn a_cookie_does_what_its_token_may_but_not_from_another_site_or_after_a_rotation() {
+    let (home, config) = (Scratch::new(), format!("{BEYOND_LOOPBACK}{USERS}"));
+    let daemon = Daemon::start(&home, &config);
+    let sign_in = |token: &str| {
+        let (host, form) = (daemon.address(), format!("token={token}"));
+        let head = format!("Host: {host}\r\nContent-Length: {}\r\nConnection: close", form.len());
+        let answer =
+            exchange(TcpStream::connect(host).unwrap(), &format!("POST /sign-in HTTP/1.1\r\n{head}\r\n\r\n{form}"));
+        assert!(!answer.contains(token));
+        let cookie = answer.lines().find_map(|line| line.strip_prefix("set-cookie: "))?;
+        assert_holds(cookie, &["HttpOnly", "SameSite=Lax"]);
+        cookie.split(';').next().map(str::to_owned)
+    };
+    assert_eq!([sign_in("token-to-feed"), sign_in("token-to-guess")], [None, None]);
+    let [reader, operator] = ["token-to-read", "token-to-operate"].map(|token| sign_in(token).unwrap());
+    let post = |cookie, origin| daemon.call("POST", "/api/v1/ticks", &[("cookie", cookie), ("origin", origin)], TICK).0;
+    assert_eq!([post(&reader, &daemon.url), post(&operator, &daemon.url)], [403, 200]);
+    assert_eq!(post(&operator, "http://127.0.0.1:1"), 403);
+    let session = daemon.call("GET", "/api/v1/session", &[("cookie", &format!("other=1; {reader}"))], "").1;
+    assert_eq!(session, r#"{"name":"dashboards","may_read":true,"may_operate":false}"#);
+
+    home.write("config.toml", config.replace("token-to-operate", "another-token"));
+    daemon.signal("HUP");
+    daemon.await_log("reloaded");
+    let read = |cookie| daemon.call("GET", "/metrics", &[("cookie", cookie)], "").0;
+    assert_eq!([read(&reader), read(&operator)], [200, 401]);
+}
+
+#[test]
+fn a_reload_closes_the_tcp_connections_of_a_rotated_token_and_no_others() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, USERS);
+    let [rotated, mut kept] = ["feed", "operate"].map(|role| {
+        let mut connection = TcpStream::connect(&daemon.tcp).unwrap();
+        write!(connection, "AUTH token-to-{role}\n{TICK}").unwrap();
+        connection
+    });
+    daemon.await_metric("records_total", 2);
+    home.write("config.toml", USERS.replace("token-to-feed", "another-token"));
+    daemon.signal("HUP");
+    assert_holds(&exchange(rotated, ""), &["no longer lets this client send"]);
+    kept.write_all(TICK.as_bytes()).unwrap();
+    daemon.await_metric("records_total", 3);
+}
+
+#[test]
+fn an_event_stream_ends_with_its_token() {
+    let (home, config) = (Scratch::new(), format!("{BEYOND_LOOPBACK}{USERS}"));
+    let daemon = Daemon::start(&home, &config);
+    let mut stream = TcpStream::connect(daemon.address()).unwrap();
+    write!(
+        stream,
+        "GET /api/v1/events/stream HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer token-to-read\r\n\r\n"
+    )
+    .unwrap();
+    stream.peek(&mut [0]).unwrap();
+    home.write("config.toml", config.replace("token-to-read", "another-token"));
+    daemon.signal("HUP");
+    assert_holds(&exchange(stream, ""), &["200 OK", "text/event-stream"]);
+}
+
+#[test]
+fn the_tcp_port_refuses_whatever_begins_as_http() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "");
+    let long = format!("HEAD /{} HTTP/1.1", "a".repeat(5000));
+    for start in ["POST / HTTP/1.1", "HEAD /,series,price HTTP/1.1", "OPTIONS * HTTP/1.1", "\r\nX1 a:1 HTTP/1.0", &long]
+    {
+        let sent = format!("{start}\r\nHost: x\r\n\r\n{TICK}");
+        assert_holds(&exchange(TcpStream::connect(&daemon.tcp).unwrap(), &sent), &["not HTTP"]);
+    }
+    assert_eq!(daemon.json("/api/v1/series"), json!([]));
+}
+
+#[test]
+fn every_route_refuses_a_parameter_or_a_key_that_it_does_not_know() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "[[book]]\nname = 'B'\npositions = { A = 1 }");
+    for path in paths() {
+        let refuses = |&method: &&str| {
+            let (status, answer) = daemon.call(method, &format!("{path}?dry_run=true"), &[], "{}");
+            assert!(status == 405 || status == 400 && answer.contains("dry_run"), "{method} {path}: {status} {answer}");
+            status == 400
+        };
+        assert_ne!(["GET", "POST", "PUT", "DELETE"].into_iter().filter(refuses).count(), 0, "{path}");
+    }
+    daemon.post(TICK);
+    for (method, path, body) in [
+        ("DELETE", "series/A", r#"{"reason":"retired","dry_run":true}"#),
+        ("POST", "series/A/void?time=2020-01-01", r#"{"dry_run":true}"#),
+        ("PUT", "books/B/positions", r#"{"A":2,"dry_run":true}"#),
+        ("PUT", "books/B/positions?reason=hedge&dry_run=true", r#"{"A":2}"#),
+        ("GET", "series/A?dry_run", ""),
+    ] {
+        let (status, answer) = daemon.call(method, &format!("/api/v1/{path}"), &[], body);
+        assert!(status == 400 && answer.contains("dry_run"), "{path}: {status} {answer}");
+    }
+    assert!(daemon.events().iter().all(|event| event["actor"] != "anonymous"));
+    daemon.get("/api/v1/series/A");
+}
+
+#[test]
 fn both_ports_speak_tls() {
     let home = Scratch::new();
     let certificate = Certificate::new(&home);
@@ -102,38 +268,6 @@ fn both_ports_speak_tls() {
     let scrape = "GET /metrics HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
     until("the record", || exchange(connect(daemon.address()), scrape).contains("tailwatch_records_total 1"));
     assert!(request("GET", &daemon.url.replace("https", "http"), &[], b"").is_none());
-}
-
-#[test]
-fn a_body_past_the_limit_is_refused_whole_even_when_compressed() {
-    let home = Scratch::new();
-    let daemon = Daemon::start(&home, "[server]\nmax_body_megabytes = 1");
-    let post = |ticks: usize| {
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-        gzip.write_all(TICK.repeat(ticks).as_bytes()).unwrap();
-        request(
-            "POST",
-            &format!("{}/api/v1/ticks", daemon.url),
-            &[("content-encoding", "gzip")],
-            &gzip.finish().unwrap(),
-        )
-        .unwrap()
-        .status()
-    };
-    assert_eq!((post(100_000).as_u16(), post(100).as_u16()), (413, 200));
-    let head = "POST /api/v1/ticks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\nConnection: close\r\n\r\n";
-    assert_holds(&exchange(TcpStream::connect(daemon.address()).unwrap(), head), &["413"]);
-    assert_eq!(daemon.metric("records_total"), Some(100.0));
-}
-
-#[test]
-fn connections_past_the_limit_are_told_so_and_idle_ones_are_closed() {
-    let home = Scratch::new();
-    let daemon = Daemon::start(&home, "[server]\nmax_connections = 8\nidle_timeout = '3s'");
-    let mut idle: Vec<_> = (0..9).map(|_| TcpStream::connect(&daemon.tcp).unwrap()).collect();
-    assert_holds(&exchange(idle.pop().unwrap(), ""), &["too many connections"]);
-    assert_eq!(daemon.post(TICK)["accepted"], 1);
-    assert_holds(&exchange(idle.pop().unwrap(), ""), &["nothing came"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io;
 
 use axum::{
-    extract::{Query, State},
+    extract::State,
     http::{HeaderMap, StatusCode},
     response::{
         IntoResponse, Sse,
@@ -14,7 +14,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
-use super::{Daemon, Failure, events};
+use super::{Daemon, Failure, events, extract::Query};
 use crate::{
     daemon::shared::Shared,
     store::{Filter, Page},

@@ -1,13 +1,12 @@
 //! `GET /api/v1/events`, and one event by its id.
 
 use axum::{
-    extract::{Path, Query, State},
-    http::StatusCode,
+    extract::{Path, State},
     response::IntoResponse,
 };
 use serde::Deserialize;
 
-use super::{Daemon, Failure, off_thread};
+use super::{Daemon, Failure, extract::Query, lanes::Lane};
 use crate::{
     daemon::shared::Shared,
     engine::Detail,
@@ -71,9 +70,10 @@ pub async fn find(shared: &Shared, id: &str) -> Result<Vec<u8>, Failure> {
 }
 
 pub async fn search(shared: &Shared, filter: Filter) -> Result<Page, Failure> {
+    static SEARCHES: Lane = Lane::new(2, 64, "queries of the journal");
     let journal = shared.journal.clone();
-    let page = off_thread(move || journal.search(filter)).await;
-    page.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, format!("the journal cannot be read: {error}")))
+    let page = SEARCHES.run(move || journal.search(filter)).await?;
+    page.map_err(|error| Failure::internal(format!("the journal cannot be read: {error}")))
 }
 
 /// The kinds of event in a list that is separated by commas.

@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use crate::{engine::Refusal, sources::Unanswered};
+use crate::{daemon::access::Denial, engine::Refusal, sources::Unanswered};
 
 #[derive(Debug)]
 pub struct Failure(pub StatusCode, pub String);
@@ -14,6 +14,14 @@ pub struct Failure(pub StatusCode, pub String);
 impl Failure {
     pub fn bad_request(cause: impl ToString) -> Self {
         Self(StatusCode::BAD_REQUEST, cause.to_string())
+    }
+
+    pub fn internal(cause: impl ToString) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
+    }
+
+    pub fn busy(requests: &str) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, format!("too many {requests} are under way: try again"))
     }
 
     pub fn not_found(what: &str, name: &str) -> Self {
@@ -36,6 +44,17 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let is_missing = matches!(refusal, Refusal::NotFound(_));
         Self(if is_missing { StatusCode::NOT_FOUND } else { StatusCode::UNPROCESSABLE_ENTITY }, refusal.to_string())
+    }
+}
+
+impl From<Denial> for Failure {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Unknown(_) => {
+                Self(StatusCode::UNAUTHORIZED, format!("{denial}, in the header `Authorization: Bearer <token>`"))
+            }
+            Denial::WrongRole { .. } => Self(StatusCode::FORBIDDEN, denial.to_string()),
+        }
     }
 }
 

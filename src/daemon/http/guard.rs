@@ -1,41 +1,95 @@
-//! What every request must pass: it comes from no other site's page, and if it writes, it may.
+//! What every request must pass: it comes from no other site's page, and its caller has the role that it needs.
 
 use axum::{
     Extension,
+    body::{Body, HttpBody},
     extract::{Request, State},
-    http::{HeaderValue, StatusCode, header, uri::Authority},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
+use futures_util::StreamExt;
 
-use super::{Daemon, Failure};
+use super::{Daemon, Failure, extract::Operator, sign_in};
 use crate::{
-    daemon::{listener::Peer, shared::Shared},
+    config::Role,
+    daemon::{
+        access::{Access, Caller, Credential},
+        listener::Peer,
+        shared::Shared,
+    },
     sources::Unanswered,
 };
 
-const POLICY: &str =
-    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:";
+const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; \
+                      img-src data:; form-action 'self'; frame-ancestors 'self'; base-uri 'none'";
 
-pub async fn check(
-    State(shared): Daemon,
-    Extension(peer): Extension<Peer>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Failure> {
-    admit(&shared, peer, &request)?;
-    let mut response = next.run(request).await;
+/// A route that is not listed needs `read` to look and `operate` to change anything, so a new one is closed at once.
+fn needed_role(method: &Method, path: &str) -> Option<Role> {
+    match (method.as_str(), &path.split('/').skip(1).collect::<Vec<_>>()[..]) {
+        (_, ["-", "healthy" | "ready"] | ["sign-in" | "sign-out"] | ["api", "v1", "session"]) | ("POST", [""]) => None,
+        ("POST", ["api", "v1", "ticks"]) => Some(Role::Feed),
+        ("POST", ["api", "v1", "books", _, "what-if"]) => Some(Role::Read),
+        _ if method.is_safe() => Some(Role::Read),
+        _ => Some(Role::Operate),
+    }
+}
+
+pub async fn check(State(shared): Daemon, Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
+    let mut response = admit(&shared, peer, request, next).await.into_response();
     let headers = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    Ok(response)
+    for (name, value) in headers {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }
 
-fn admit(shared: &Shared, peer: Peer, request: &Request) -> Result<(), Failure> {
+async fn admit(shared: &Shared, peer: Peer, mut request: Request, next: Next) -> Result<Response, Failure> {
     let access = shared.access.read();
+    refuse_other_sites(&access, peer, &request)?;
+    let caller = Caller { credential: credential(request.headers()), on_loopback: peer.listens_on_loopback };
+    request.extensions_mut().insert(caller.clone());
+    let Some(role) = needed_role(request.method(), request.uri().path()) else { return Ok(next.run(request).await) };
+
+    let name = match access.admit(&caller, role) {
+        Err(_) if request.uri().path() == "/" => return Ok(sign_in::refusal(None)),
+        admitted => admitted?.to_owned(),
+    };
+    if role != Role::Read && !shared.health.can_write() {
+        return Err(Unanswered.into());
+    }
+    request.extensions_mut().insert(Operator { name, reason: None });
+    let response = next.run(request).await;
+    if response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
+    // A stream can go on for days, and must not outlive the token that opened it. It ends with an error, so that a
+    // download that is cut short does not look whole.
+    let mut revoked = Box::pin(shared.access.revoked(caller, role));
+    Ok(response.map(|body| {
+        let mut chunks = body.into_data_stream();
+        Body::from_stream(futures_util::stream::poll_fn(move |context| match revoked.as_mut().poll(context) {
+            std::task::Poll::Ready(()) => Some(Err(axum::Error::new("the token was revoked"))).into(),
+            std::task::Poll::Pending => chunks.poll_next_unpin(context),
+        }))
+    }))
+}
+
+fn credential(headers: &HeaderMap) -> Credential {
+    let authorization = headers.get(header::AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    match authorization.as_ref().and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Credential::Token(token.trim().to_owned()),
+        _ => sign_in::cookie(headers).map_or(Credential::None, Credential::Session),
+    }
+}
+
+/// A browser adds its cookie and its place inside the network to requests that other sites' pages make. Only a link
+/// that the user follows is let through.
+fn refuse_other_sites(access: &Access, peer: Peer, request: &Request) -> Result<(), Failure> {
     let header = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
     let forbidden = |cause: String| Err(Failure(StatusCode::FORBIDDEN, cause));
 
@@ -44,20 +98,9 @@ fn admit(shared: &Shared, peer: Peer, request: &Request) -> Result<(), Failure> 
     {
         return forbidden(format!("{host:?} is not a name of this daemon: use localhost, or add it to allowed_hosts"));
     }
-    let writes = !request.method().is_safe();
+    let is_link = request.method().is_safe() && header("sec-fetch-mode") == Some("navigate");
     let is_foreign = header("origin")
         .is_some_and(|origin| origin.split_once("://").map(|parts| parts.1) != header("host"))
-        || matches!(header("sec-fetch-site"), Some("cross-site" | "same-site"))
-            && (writes || header("sec-fetch-mode") != Some("navigate"));
-    if is_foreign {
-        return forbidden("requests from another site's page are refused".to_owned());
-    }
-    let token = header("authorization")
-        .and_then(|value| value.split_once(' '))
-        .filter(|parts| parts.0.eq_ignore_ascii_case("bearer"));
-    if writes && !access.may_write(token.map(|parts| parts.1.trim()), peer.listens_on_loopback) {
-        let cause = "this needs the header `Authorization: Bearer <token>`, with the token that the daemon has in TAILWATCH_TOKEN or its config";
-        return Err(Failure(StatusCode::UNAUTHORIZED, cause.to_owned()));
-    }
-    if writes && !shared.health.can_write() { Err(Unanswered.into()) } else { Ok(()) }
+        || matches!(header("sec-fetch-site"), Some("cross-site" | "same-site")) && !is_link;
+    if is_foreign { forbidden("requests from another site's page are refused".to_owned()) } else { Ok(()) }
 }

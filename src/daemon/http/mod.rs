@@ -3,21 +3,25 @@
 mod commands;
 mod event_stream;
 mod events;
+mod extract;
 mod failure;
 mod guard;
+mod lanes;
 mod monitoring;
 mod page;
 mod retrospect;
+mod routing;
 mod series;
+mod sign_in;
 mod ticks;
+mod unread;
 
 use std::sync::Arc;
 
-use axum::{
-    Extension, Router, middleware,
-    routing::{get, post, put},
-};
+use axum::{Extension, Router, middleware};
 use failure::Failure;
+use lanes::off_thread;
+use routing::{delete, get, post, put};
 use tower_http::decompression::RequestDecompressionLayer;
 
 use super::shared::Shared;
@@ -31,28 +35,25 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/live.js", get(page::script))
         .route("/page/overview", get(page::overview))
         .route("/page/detail", get(page::detail))
+        .route("/", post(sign_in::submit))
+        .route("/sign-in", get(sign_in::form).merge(post(sign_in::submit)))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/api/v1/session", get(sign_in::permissions))
         .route("/metrics", get(monitoring::metrics))
-        .route("/-/healthy", get("healthy\n"))
+        .route("/-/healthy", get(monitoring::healthy))
         .route("/-/ready", get(monitoring::ready))
         .route("/api/v1/ticks", ticks)
         .route("/api/v1/events", get(events::list))
         .route("/api/v1/events/stream", get(event_stream::stream))
         .route("/api/v1/events/{id}", get(events::one))
         .route("/api/v1/series", get(series::list))
-        .route("/api/v1/series/{name}", get(series::one).delete(commands::remove))
+        .route("/api/v1/series/{name}", get(series::one).merge(delete(commands::remove)))
         .route("/api/v1/series/{name}/void", post(commands::void))
         .route("/api/v1/series/{name}/test", get(retrospect::test))
         .route("/api/v1/books/{name}", get(series::book))
         .route("/api/v1/books/{name}/positions", put(commands::set_positions))
         .layer(RequestDecompressionLayer::new())
+        .layer(middleware::map_response(unread::bound))
         .layer(middleware::from_fn_with_state(shared.clone(), guard::check))
         .with_state(shared)
-}
-
-/// Runs heavy reading off the threads that take input, a few requests at a time.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
-    let turn = TURNS.acquire().await;
-    let task = tokio::task::spawn_blocking(move || (work(), turn).0);
-    task.await.expect("a panic ends the process, and the runtime outlives its requests")
 }

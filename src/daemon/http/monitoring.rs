@@ -1,41 +1,77 @@
 //! What Prometheus and an orchestrator ask for.
 
-use std::{convert::Infallible, io::Write};
+use std::{
+    io::Write,
+    sync::{Arc, Weak},
+};
 
 use axum::{
     Extension,
-    body::Body,
+    body::Bytes,
     extract::State,
     http::{HeaderMap, StatusCode, header},
     response::IntoResponse,
 };
 use flate2::{Compression, write::GzEncoder};
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, Semaphore};
 
-use super::{Daemon, off_thread};
-use crate::daemon::{listener::Peer, scrape};
+use super::{Daemon, lanes, unread::Answer};
+use crate::daemon::{listener::Peer, scrape, shared::Shared};
+
+/// Renders `/metrics` once for all the requests that are waiting. However many there are, each waits for at most two
+/// renderings, and gets one that began after it arrived.
+struct Scrapes {
+    compress: bool,
+    turn: Semaphore,
+    next: Mutex<Weak<OnceCell<Arc<Answer>>>>,
+}
+
+static PLAIN: Scrapes = Scrapes::new(false);
+static COMPRESSED: Scrapes = Scrapes::new(true);
+
+impl Scrapes {
+    const fn new(compress: bool) -> Self {
+        Self { compress, turn: Semaphore::const_new(1), next: Mutex::new(Weak::new()) }
+    }
+
+    async fn answer(&'static self, shared: Arc<Shared>) -> Arc<Answer> {
+        let rendering = {
+            let mut next = self.next.lock();
+            let rendering = next.upgrade().unwrap_or_default();
+            *next = Arc::downgrade(&rendering);
+            rendering
+        };
+        let render = move || {
+            *self.next.lock() = Weak::new();
+            let pieces = scrape::render(&shared).into_iter().map(Bytes::from);
+            Answer::new(if self.compress {
+                vec![gzip(pieces).expect("memory can be written")]
+            } else {
+                pieces.collect()
+            })
+        };
+        rendering.get_or_init(|| lanes::in_turn(&self.turn, render)).await.clone()
+    }
+}
 
 pub async fn metrics(State(shared): Daemon, Extension(peer): Extension<Peer>, headers: HeaderMap) -> impl IntoResponse {
     let accepted = headers.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     // Over loopback, compressing costs more than it saves.
     let compress = accepted.split(',').any(|coding| coding.trim() == "gzip") && !peer.address.ip().is_loopback();
-    let pieces: Vec<Vec<u8>> = off_thread(move || {
-        let pieces = scrape::render(&shared).into_iter().map(String::into_bytes);
-        if compress { vec![gzip(pieces).expect("writing to memory does not fail")] } else { pieces.collect() }
-    })
-    .await;
-    let length = pieces.iter().map(Vec::len).sum::<usize>().to_string();
-    let headers = [
-        (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8".to_owned()),
-        (header::CONTENT_LENGTH, length),
-    ];
-    let body = Body::from_stream(futures_util::stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
-    (headers, compress.then_some([(header::CONTENT_ENCODING, "gzip")]), body)
+    let answer = if compress { &COMPRESSED } else { &PLAIN }.answer(shared).await;
+    let content_type = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    (content_type, compress.then_some([(header::CONTENT_ENCODING, "gzip")]), answer.send())
 }
 
-fn gzip(mut pieces: impl Iterator<Item = Vec<u8>>) -> std::io::Result<Vec<u8>> {
+fn gzip(mut pieces: impl Iterator<Item = Bytes>) -> std::io::Result<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     pieces.try_for_each(|piece| encoder.write_all(&piece))?;
-    encoder.finish()
+    encoder.finish().map(Bytes::from)
+}
+
+pub async fn healthy() -> &'static str {
+    "healthy\n"
 }
 
 pub async fn ready(State(shared): Daemon) -> (StatusCode, &'static str) {

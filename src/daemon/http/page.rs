@@ -3,14 +3,16 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use axum::{
-    extract::{Query, State},
+    extract::State,
     http::header,
     response::{Html, IntoResponse},
 };
 use serde::Deserialize;
 
 use super::{
-    Daemon, off_thread,
+    Daemon,
+    extract::Query,
+    off_thread,
     series::{Ranking, Search, ranking},
 };
 use crate::{

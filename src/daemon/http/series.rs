@@ -2,13 +2,13 @@
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, State},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Daemon, Failure, off_thread};
+use super::{Daemon, Failure, extract::Query, lanes::Lane, off_thread};
 use crate::{
     daemon::shared::Shared,
     engine::Valuation,
@@ -50,8 +50,10 @@ pub fn ranking(shared: &Shared, Search { search, limit }: Search) -> Ranking {
     Ranking { matching: names.len(), views, troubles }
 }
 
-pub async fn list(State(shared): Daemon, Query(search): Query<Search>) -> Response {
-    off_thread(move || Json(ranking(&shared, search).views).into_response()).await
+pub async fn list(State(shared): Daemon, Query(search): Query<Search>) -> Result<Response, Failure> {
+    // A list of every series is several times the size of a scrape while it is made.
+    static LISTS: Lane = Lane::new(1, 32, "lists of series");
+    LISTS.run(move || Json(ranking(&shared, search).views).into_response()).await
 }
 
 pub async fn one(State(shared): Daemon, Path(name): Path<String>) -> Result<Json<SeriesView>, Failure> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Extension, Json,
     body::Body,
-    extract::{Query, State},
+    extract::State,
     http::{HeaderMap, StatusCode, header},
 };
 use futures_util::StreamExt;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::{sync::Semaphore, time::timeout};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::{Daemon, Failure};
+use super::{Daemon, Failure, extract::Query};
 use crate::{
     daemon::{listener::PATIENCE, shared::Shared},
     record::{Batch, Decoder, Format, Kind},

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::Write,
+    io::{Read, Write},
     net::TcpStream,
     process::{Child, Command, ExitStatus},
 };
@@ -26,6 +26,16 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -
         headers.iter().fold(builder, |builder, (name, value)| builder.header(*name, *value)).body(body).unwrap();
     let (head, mut body) = agent.run(request).ok()?.into_parts();
     Some(ureq::http::Response::from_parts(head, body.with_config().limit(u64::MAX).read_to_string().ok()?))
+}
+
+pub const TICK: &str = "{\"series\":\"A\",\"return\":0.1}\n";
+
+/// What the daemon answers before it closes the connection.
+pub fn exchange(mut connection: impl Read + Write, sent: &str) -> String {
+    connection.write_all(sent.as_bytes()).unwrap();
+    let mut answer = Vec::new();
+    _ = connection.read_to_end(&mut answer);
+    String::from_utf8(answer).unwrap()
 }
 
 impl Daemon {

@@ -12,7 +12,7 @@ use std::{
 };
 
 pub use command::{Scratch, fails, json_lines, succeeds, tailwatch};
-pub use daemon::{Daemon, request};
+pub use daemon::{Daemon, TICK, exchange, request};
 pub use history::{History, assert_same_estimates};
 pub use server::{Certificate, Server, free_port};
 pub use state::{edit_file, edit_frame, frames, home_with, read_folder, state_files};
