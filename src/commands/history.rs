@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use foldhash::HashMap;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -10,9 +10,9 @@ use super::Format;
 use crate::{
     config::{Config, Purpose},
     engine::{Engine, Event, Observer, Overrides, Resolver, Rules, Track},
-    files::{self, FileOptions, Sink},
+    files::{self, Sink},
     publish::{chart::Recording, summary::Skipped},
-    record::{Batch, Rejection},
+    record::{Batch, ReadOptions, Rejection},
     returns::{Bar, ReturnKind, Side},
     stats::Level,
     time::{End, Time},
@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct HistoryArgs {
-    /// CSV or JSON lines, gzipped or not. `-` is standard input
+    /// CSV or JSON lines, plain or in gzip, zstd or zip; Parquet; or workbooks. `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// A config, for its series settings and books
@@ -49,8 +49,11 @@ pub struct HistoryArgs {
     /// Write charts to one self-contained HTML file
     #[arg(long, value_name = "OUT.html")]
     pub report: Option<PathBuf>,
+    /// Go on even if many rows are skipped for one reason
+    #[arg(long)]
+    allow_skips: bool,
     #[command(flatten)]
-    reading: FileOptions,
+    reading: ReadOptions,
 }
 
 /// What a command does with the engine's output, beyond what all commands do.
@@ -197,7 +200,7 @@ impl HistoryArgs {
             || replayed.seen.watcher.needs_one_timeline()
             || self.files.iter().any(|path| files::is_stream(path));
         let mut pass = Pass { replayed, begin, event_times: (!needs_one_timeline).then(Vec::new) };
-        let readings = files::read(&self.files, &self.reading, &mut pass, &progress)?;
+        let readings = files::read(&self.files, &self.read_options(rules), &mut pass, &progress)?;
         progress.finish_and_clear();
 
         let mut replayed = pass.replayed;
@@ -218,7 +221,21 @@ impl HistoryArgs {
                 replayed.input_notes().join("\n")
             );
         }
+        if !self.allow_skips {
+            let outcome = files::refuse_many_skips(replayed.seen.skipped.counts(), replayed.engine.tally().accepted);
+            outcome.map_err(|error| anyhow!("{error}\n{}", replayed.input_notes().join("\n")))?;
+        }
         Ok(replayed)
+    }
+
+    /// A setting that says what to do with some values settles the reader's doubt about them.
+    fn read_options(&self, rules: &Rules) -> ReadOptions {
+        let has_bars = rules.overrides.iter().any(|overrides| matches!(overrides.bar, Some(Bar::Every(_))));
+        ReadOptions {
+            allow_repeats: self.reading.allow_repeats || has_bars,
+            returns_are_set: rules.overrides.iter().any(|overrides| overrides.returns == Some(ReturnKind::Difference)),
+            ..self.reading.clone()
+        }
     }
 }
 

@@ -17,7 +17,7 @@ pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
 
 use crate::{
     engine::{Overrides, Positions, Rules, Settings},
-    files::FileOptions,
+    record::ReadOptions,
     sources::{Feed, follow::Follow, nats::Nats, websocket::WebSocket},
 };
 
@@ -49,7 +49,7 @@ pub struct BookConfig {
 pub struct History {
     pub files: Vec<PathBuf>,
     #[serde(default)]
-    pub read: FileOptions,
+    pub read: ReadOptions,
 }
 
 /// What a config is read for.

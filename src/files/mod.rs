@@ -1,18 +1,15 @@
 //! Files of history, as people have them, read into one stream of records in order.
 //!
-//! A file's layout and notation are judged from its first lines. What those leave open is never guessed: reading stops
-//! with the cause and the option that settles it.
+//! This module finds the text or rows in a file and brings them into order. `record` decides what they mean.
 
-mod doubts;
-mod grid;
+mod archive;
+mod growing;
 mod merge;
-mod notation;
 mod open;
-mod options;
-mod plan;
+mod parquet;
 mod reader;
-mod rows;
 mod sequence;
+mod skips;
 
 use std::{
     path::{Path, PathBuf},
@@ -20,13 +17,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+pub use growing::GrowingHead;
 use indicatif::ProgressBar;
 pub use open::is_stream;
-pub use options::{FileOptions, Unit};
 use rayon::prelude::*;
 use reader::FileReader;
+pub use reader::read_request;
+pub use skips::refuse_many_skips;
 
-use crate::record::{Batch, Rejection};
+use crate::record::{Batch, Origin, PriceChecks, ReadOptions, Rejection};
 
 /// A record's line number holds its file's index from this bit up.
 const FILE_SHIFT: u32 = 36;
@@ -79,7 +78,7 @@ enum Way {
 /// Streams the files if they are in order, and otherwise sorts them in memory. Pipes come as they are.
 pub fn read(
     paths: &[PathBuf],
-    options: &FileOptions,
+    options: &ReadOptions,
     sink: &mut impl Sink,
     progress: &ProgressBar,
 ) -> Result<Vec<Reading>> {
@@ -93,6 +92,14 @@ pub fn read(
     let open = |index: usize| open_reader(&paths[index], options, (index as u64) << FILE_SHIFT, progress);
     for way in ways {
         let decode = |send: &mut dyn FnMut(Batch) -> Result<()>| {
+            let mut prices = PriceChecks::new(&Origin { options: options.clone(), series: None, is_history: true });
+            let send = &mut |batch: Batch| {
+                let mended = prices.check(&batch).map_err(|rejection| {
+                    let (path, rejection) = locate(paths, rejection);
+                    anyhow!("{}: {rejection}", path.display())
+                })?;
+                send(mended.unwrap_or(batch))
+            };
             if *way == Way::Sequence {
                 return sequence::stream(paths.len(), open, send);
             }
@@ -129,12 +136,12 @@ fn pass<T: Send>(
     })
 }
 
-fn open_reader(path: &Path, options: &FileOptions, line_base: u64, progress: &ProgressBar) -> Result<FileReader> {
+fn open_reader(path: &Path, options: &ReadOptions, line_base: u64, progress: &ProgressBar) -> Result<FileReader> {
     FileReader::open(path, options, line_base, progress).with_context(|| path.display().to_string())
 }
 
 /// Fails as reading would on the file's first lines.
-pub fn probe(path: &Path, options: &FileOptions) -> Result<()> {
+pub fn probe(path: &Path, options: &ReadOptions) -> Result<()> {
     anyhow::ensure!(!is_stream(path), "{} is not a regular file", path.display());
-    open_reader(path, options, 0, &ProgressBar::hidden()).map(drop)
+    open_reader(path, options, 0, &ProgressBar::hidden())?.next_batch().map(drop)
 }

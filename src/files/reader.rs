@@ -1,4 +1,4 @@
-//! One file, as batches of records in the order written.
+//! One file, or the body of one request, as batches of records in the order written.
 
 use std::{io::Read, path::Path};
 
@@ -6,116 +6,162 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use super::{
-    FileOptions, Reading,
-    open::{self, Text},
-    rows::{NumberedRows, Rows},
+    Reading,
+    open::{self, Content},
+    parquet::ParquetRows,
 };
-use crate::record::{
-    Batch, MAX_LINE_BYTES,
-    lines::{Line, LineReader, Lines},
-};
+use crate::record::{Batch, Decoder, Format, HEAD_BYTES, Origin, ReadOptions};
 
 const CHUNK_BYTES: usize = 1 << 19;
-/// The layout is judged from this much of a file, which holds a header and a row of any length allowed.
-const HEAD_BYTES: usize = 3 * MAX_LINE_BYTES;
+/// A request is decoded in smaller pieces, since a wide table's records can be a hundred times its size.
+const REQUEST_CHUNK_BYTES: usize = 1 << 16;
 /// How far into a file `--table` looks.
 const STACKED_BYTES: usize = 1 << 28;
+/// A Parquet file of up to this many values takes about as much memory as a head of text.
+const SMALL_CELLS: u64 = 1 << 17;
 
 pub struct FileReader {
     /// For its errors.
     name: String,
-    /// It was read whole on opening.
-    is_small: bool,
-    text: Text,
-    /// Read already, and not yet decoded.
-    buffer: Vec<u8>,
-    lines: Lines,
-    rows: NumberedRows,
-    ended: bool,
-    notes: Vec<String>,
-    spare: Batch,
+    rows: Rows,
+    is_sorted: bool,
+}
+
+enum Rows {
+    Text(Box<TextRows<'static>>),
+    Parquet(Box<ParquetRows>),
+    /// A small Parquet file, decoded so that it need not stay open: its batches and notes.
+    Decoded(std::vec::IntoIter<Batch>, Vec<String>),
 }
 
 impl FileReader {
-    pub fn open(path: &Path, options: &FileOptions, line_base: u64, progress: &ProgressBar) -> Result<Self> {
-        let mut text = open::open(path, options, progress)?;
-        let mut buffer = Vec::new();
-        let wanted = if options.table.is_some() { STACKED_BYTES } else { HEAD_BYTES };
-        let whole = (&mut text).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
-        if whole {
-            // So that thousands of small files need no more open files than one.
-            text = Box::new(std::io::empty());
-        }
-        let terminator = if buffer.contains(&b'\n') { b'\n' } else { b'\r' };
-
-        let head = String::from_utf8_lossy(&buffer);
-        let mut lines: Vec<_> = (1..)
-            .zip(head.split(char::from(terminator)))
-            .map(|(number, text)| Line { number, text: text.trim_end_matches('\r') })
-            .collect();
-        if !whole {
-            lines.pop();
-        }
-        lines.retain(|line| !line.text.trim().is_empty());
+    pub fn open(path: &Path, options: &ReadOptions, line_base: u64, progress: &ProgressBar) -> Result<Self> {
         let series = options.name.clone().unwrap_or_else(|| open::series_name(path));
-        let (rows, notes) = Rows::choose(&lines, series, options, whole)?;
-        Ok(Self {
-            name: path.display().to_string(),
-            is_small: whole,
-            text,
-            buffer,
-            lines: Lines::new(terminator),
-            rows: NumberedRows { rows, line_base },
-            ended: false,
-            notes,
-            spare: Batch::default(),
-        })
+        let origin = Origin { options: options.clone(), series: Some(series), is_history: true };
+        let rows = match open::open(path, options, progress)? {
+            Content::Text(text) => {
+                let decoder = Decoder::reading(Format::Auto, origin).numbered_from(line_base);
+                Rows::Text(TextRows::open(text, decoder, options)?.into())
+            }
+            Content::Parquet(file) => match ParquetRows::open(file, &origin, line_base)? {
+                rows if rows.cells() > SMALL_CELLS => Rows::Parquet(rows.into()),
+                mut rows => {
+                    let batches: Vec<_> =
+                        std::iter::from_fn(|| rows.next_batch().transpose()).collect::<Result<_>>()?;
+                    Rows::Decoded(batches.into_iter(), rows.notes())
+                }
+            },
+        };
+        Ok(Self { name: path.display().to_string(), rows, is_sorted: false })
     }
 
+    /// Whether it was read whole on opening.
     pub fn is_small(&self) -> bool {
-        self.is_small
+        match &self.rows {
+            Rows::Text(rows) => rows.is_small,
+            Rows::Parquet(_) => false,
+            Rows::Decoded(..) => true,
+        }
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.decode_more().with_context(|| self.name.clone())
+        let batch = match &mut self.rows {
+            Rows::Text(rows) => rows.next_batch(),
+            Rows::Parquet(rows) => rows.next_batch(),
+            Rows::Decoded(batches, _) => Ok(batches.next()),
+        };
+        batch.with_context(|| self.name.clone())
     }
 
     pub fn all_batches(&mut self) -> Result<Vec<Batch>> {
         std::iter::from_fn(|| self.next_batch().transpose()).collect()
     }
 
-    fn decode_more(&mut self) -> Result<Option<Batch>> {
-        if self.ended {
-            return Ok(None);
-        }
-        if self.buffer.is_empty() {
-            (&mut self.text).take(CHUNK_BYTES as u64).read_to_end(&mut self.buffer)?;
-        }
-        let mut batch = std::mem::take(&mut self.spare);
-        self.ended = self.buffer.is_empty();
-        if self.ended {
-            self.lines.finish(|line| self.rows.take(line, &mut batch))
-        } else {
-            self.lines.feed(&self.buffer, &mut self.rows, &mut batch)
-        }
-        // Thousands of small files may be open at once.
-        if self.is_small {
-            self.buffer = Vec::new();
-        } else {
-            self.buffer.clear();
-            self.spare = batch.alike();
-        }
-        self.ended |= self.rows.have_ended(&batch)?;
-        Ok(Some(batch))
-    }
-
     pub fn note_sorted(&mut self) {
-        self.notes.push("rows sorted by time".to_owned());
+        self.is_sorted = true;
     }
 
     pub fn reading(&self) -> Reading {
-        let passed_over = Some(self.rows.empty_cells()).filter(|&cells| cells > 0);
-        let more = passed_over.map(|cells| format!("{cells} cells without a value passed over"));
-        Reading { notes: self.notes.iter().cloned().chain(more).collect() }
+        let mut notes = match &self.rows {
+            Rows::Text(rows) => rows.decoder.notes(),
+            Rows::Parquet(rows) => rows.notes(),
+            Rows::Decoded(_, notes) => notes.clone(),
+        };
+        notes.extend(self.is_sorted.then(|| "rows sorted by time".to_owned()));
+        Reading { notes }
+    }
+}
+
+/// Decodes the body of a request as a file would be, into one batch. `admit` sees it grow, and may refuse it.
+pub fn read_request(
+    body: &[u8],
+    format: Format,
+    origin: Origin,
+    mut admit: impl FnMut(&mut Batch) -> Result<()>,
+) -> Result<Batch> {
+    let options = origin.options.clone();
+    let mut rows = TextRows::open(open::text(body, &options)?, Decoder::reading(format, origin), &options)?;
+    let mut batch = Batch::default();
+    while rows.decode_more(REQUEST_CHUNK_BYTES, &mut batch)? {
+        admit(&mut batch)?;
+    }
+    rows.decoder.review(&batch).map(|()| batch)
+}
+
+struct TextRows<'a> {
+    text: Box<dyn Read + Send + 'a>,
+    /// What has been read, of which the first `decoded` bytes are done with.
+    buffer: Vec<u8>,
+    decoded: usize,
+    decoder: Decoder,
+    is_small: bool,
+    has_ended: bool,
+    spare: Batch,
+}
+
+impl<'a> TextRows<'a> {
+    fn open(mut text: Box<dyn Read + Send + 'a>, mut decoder: Decoder, options: &ReadOptions) -> Result<Self> {
+        let (mut buffer, wanted) = (Vec::new(), if options.table.is_some() { STACKED_BYTES } else { HEAD_BYTES });
+        let is_small = (&mut text).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
+        if is_small {
+            // So that thousands of small files need no more open files than one.
+            text = Box::new(std::io::empty());
+        }
+        decoder.look_ahead(&buffer, is_small)?;
+        Ok(Self { text, buffer, decoded: 0, decoder, is_small, has_ended: false, spare: Batch::default() })
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        let mut batch = std::mem::take(&mut self.spare);
+        if !self.decode_more(CHUNK_BYTES, &mut batch)? {
+            return Ok(None);
+        }
+        self.decoder.review(&batch)?;
+        // Thousands of small files may be open at once.
+        if !self.is_small {
+            self.spare = batch.alike();
+        }
+        Ok(Some(batch))
+    }
+
+    /// Decodes up to `bytes` more, unless the end was reached before.
+    fn decode_more(&mut self, bytes: usize, batch: &mut Batch) -> Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
+        if self.decoded == self.buffer.len() {
+            self.buffer.clear();
+            self.decoded = 0;
+            (&mut self.text).take(bytes as u64).read_to_end(&mut self.buffer)?;
+        }
+        let end = self.buffer.len().min(self.decoded + bytes);
+        self.decoder.feed(&self.buffer[std::mem::replace(&mut self.decoded, end)..end], batch);
+        self.has_ended =
+            self.buffer.is_empty() || self.is_small && end == self.buffer.len() || self.decoder.has_ended();
+        if self.has_ended {
+            self.decoder.finish(batch);
+            self.buffer = Vec::new();
+        }
+        Ok(true)
     }
 }

@@ -33,6 +33,10 @@ impl Skipped {
         }
     }
 
+    pub fn counts(&self) -> impl Iterator<Item = (Reason, u64)> + Clone {
+        self.0.iter().map(|(&reason, &(total, _))| (reason, total))
+    }
+
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (reason, (total, quoted)) in &self.0 {

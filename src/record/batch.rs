@@ -23,12 +23,10 @@ pub struct Batch {
 type Row = [[u8; 8]; 3];
 const NO_TIME: Time = Time::MIN;
 
-#[inline(always)]
 fn time(word: [u8; 8]) -> Option<Time> {
     Some(Time(i64::from_le_bytes(word))).filter(|&time| time != NO_TIME)
 }
 
-#[inline(always)]
 fn name_len(row: &Row) -> usize {
     (u64::from_le_bytes(row[2]) as usize >> 2) & 1023
 }
@@ -42,6 +40,14 @@ fn names_of<'a>(rows: &[Row], mut names: &'a str) -> impl ExactSizeIterator<Item
     })
 }
 
+#[inline]
+fn trimmed(name: &str) -> &str {
+    match name.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] => name,
+        _ => name.trim_matches(|symbol: char| symbol <= ' ' || symbol.is_whitespace()),
+    }
+}
+
 impl Batch {
     /// An empty batch with room for as much as this one holds.
     pub fn alike(&self) -> Self {
@@ -50,9 +56,10 @@ impl Batch {
         Self { names, rows, ..Self::default() }
     }
 
-    /// Adds the record, or its rejection if no series could take it.
-    #[inline(always)]
+    /// Adds the record, or its rejection if no series could take it. Every source's names are trimmed here.
+    #[inline]
     pub fn push(&mut self, record: Record<'_>) {
+        let record = Record { series: trimmed(record.series), ..record };
         let Record { series, time, kind, value, line } = record;
         if !record.is_sound() {
             return self.reject(Rejection::unsound(series, kind, value, line));
@@ -87,7 +94,7 @@ impl Batch {
     }
 
     /// The record at `index`, but for its name, which only going through them in order can find.
-    #[inline(always)]
+    #[inline]
     pub fn nameless(&self, index: usize) -> Record<'static> {
         let [when, value, rest] = self.rows()[index];
         let (value, rest) = (f64::from_le_bytes(value), u64::from_le_bytes(rest));
@@ -95,7 +102,6 @@ impl Batch {
     }
 
     /// Asks for the memory of the record at `index`.
-    #[inline(always)]
     pub fn prefetch(&self, index: usize) {
         self.rows().get(index).into_iter().for_each(prefetch_whole);
     }
@@ -104,7 +110,6 @@ impl Batch {
         self.rows().iter().map(|row| time(row[0]))
     }
 
-    #[inline(always)]
     fn rows(&self) -> &[Row] {
         self.rows.as_chunks().0.as_chunks().0
     }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::eight::find;
+use super::table::Row;
 
 /// In order of preference: a comma may also be a decimal mark, so it comes last.
 pub(crate) const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
@@ -16,7 +16,6 @@ pub(crate) struct BrokenQuote;
 
 impl Cells {
     /// A delimiter of space stands for any run of spaces.
-    #[inline(always)]
     pub fn split(&mut self, line: &str, delimiter: u8) -> Result<(), BrokenQuote> {
         let bytes = line.as_bytes();
         self.0.clear();
@@ -49,13 +48,12 @@ impl Cells {
     }
 
     /// Empty past the end of a short row. Doubled quotes stay doubled.
-    #[inline(always)]
     pub fn get<'a>(&self, line: &'a str, index: usize) -> &'a str {
         self.0.get(index).map_or("", |range| &line[range.clone()])
     }
 
     /// The cell as its writer meant it: doubled quotes inside quotes are single again.
-    #[inline(always)]
+    #[inline]
     pub fn text<'a>(&self, line: &'a str, index: usize) -> Cow<'a, str> {
         let Some(range) = self.0.get(index) else { return Cow::Borrowed("") };
         let cell = &line[range.clone()];
@@ -72,10 +70,26 @@ impl Cells {
     }
 }
 
+/// A line, and where its cells lie.
+pub(crate) struct SplitLine<'a>(pub &'a str, pub &'a Cells);
+
+impl Row for SplitLine<'_> {
+    #[inline]
+    fn text(&self, column: usize) -> Cow<'_, str> {
+        self.1.text(self.0, column)
+    }
+}
+
 /// The delimiter that cuts a header into the most cells.
 pub(crate) fn delimiter_of(header: &str) -> u8 {
     let count = |delimiter: &u8| Cells::of(header, *delimiter).map_or(0, |cells| cells.len());
     DELIMITERS.into_iter().max_by_key(count).unwrap_or(b',')
+}
+
+/// The position of the next `wanted` byte, or the end. Cells are too short for `memchr` to pay.
+#[inline]
+fn find(bytes: &[u8], from: usize, wanted: u8) -> usize {
+    bytes[from..].iter().position(|&byte| byte == wanted).map_or(bytes.len(), |offset| from + offset)
 }
 
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
@@ -90,7 +104,6 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Without spaces, tabs and the NULs that pad fixed-width exports.
-#[inline(always)]
 fn trimmed(bytes: &[u8], Range { mut start, mut end }: Range<usize>) -> Range<usize> {
     while start < end && bytes[end - 1] <= b' ' {
         end -= 1;

@@ -1,23 +1,32 @@
-//! Live input: bytes in, records and rejections out, with no looking ahead.
+//! Bytes in, records and rejections out: the one reader of files, requests, followed files and streams.
 
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Batch, Kind, Reason, Rejection,
+    Batch, Fault, MAX_LINE_BYTES, Origin, PriceChecks, Reason, Rejection,
     cells::{self, Cells},
     excerpt,
     json::JsonLines,
-    layout::{Column, Layout, Wishes},
     lines::{Line, LineReader, Lines, Run},
-    names,
+    plan::{
+        self, names,
+        sample::{Sample, SampleRow, stacked_tables},
+    },
     table::Table,
-    times::Digits,
+    text_table::{Other, TextTable},
 };
+
+/// Input is judged by this much of its start, which holds a header and a row of any length allowed.
+pub const HEAD_BYTES: usize = 3 * MAX_LINE_BYTES;
+/// How many rows a table is judged by, and how many if it has labels that may or may not be series.
+const FEW_ROWS: usize = 256;
+const MANY_ROWS: usize = 8192;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
-    /// By the first line that is a JSON record or a table's header.
+    /// By the first lines, which are JSON objects or a table.
     #[default]
     Auto,
     Json,
@@ -25,137 +34,352 @@ pub enum Format {
 }
 
 /// Decodes one stream of JSON lines or CSV. However the stream is cut into chunks, the result is the same.
+///
+/// After [`Self::look_ahead`], a doubt about how to read the input stops it, and [`Self::review`] says why. A stream
+/// that cannot be seen ahead is judged by its header and first row, and a doubt costs the row that raised it.
 #[derive(Debug)]
 pub struct Decoder {
     lines: Lines,
-    stream: Stream,
+    rows: Rows,
+    notes: Vec<String>,
+    prices: PriceChecks,
+}
+
+#[derive(Debug)]
+struct Rows {
+    origin: Origin,
+    format: Format,
+    state: State,
+    /// The format and state come from lines seen ahead.
+    is_judged: bool,
+    /// Another header has come since, so the start of the input no longer describes it.
+    has_moved_on: bool,
+    /// The first line that cast doubt on the reading.
+    stop: Option<anyhow::Error>,
+    /// What the first line's number is counted on from.
+    line_base: u64,
+}
+
+#[derive(Debug)]
+enum State {
+    Unknown,
+    Json(Box<JsonLines>),
+    /// A header, and no row yet that settles how to read the table.
+    Header(Sample),
+    Table(Box<TextTable>),
+    /// The table that was asked for is over.
+    Ended(Box<TextTable>),
 }
 
 impl Decoder {
     pub fn new(format: Format) -> Self {
-        let stream = Stream { format, series: None, kind: None, json: JsonLines::default(), table: None, fresh: false };
-        Self { lines: Lines::new(b'\n'), stream }
+        Self::reading(format, Origin::default())
     }
 
-    /// Sets the series of a table that has no series column.
-    pub fn named(mut self, series: &str) -> Self {
-        self.stream.series = Some(series.to_owned());
+    pub fn reading(format: Format, origin: Origin) -> Self {
+        let prices = PriceChecks::new(&origin);
+        let state = if format == Format::Json { State::Json(Box::default()) } else { State::Unknown };
+        let rows = Rows { origin, format, state, is_judged: false, has_moved_on: false, stop: None, line_base: 0 };
+        Self { lines: Lines::default(), rows, notes: Vec::new(), prices }
+    }
+
+    /// Decodes each line from the encoding that the options name, for input whose bytes must be counted as they are.
+    pub fn decoding_lines(mut self) -> Result<Self> {
+        self.lines.encoding = self.rows.origin.options.text_encoding()?;
+        ensure!(
+            self.lines.encoding.is_none_or(|it| it.is_ascii_compatible()),
+            "a growing file cannot be in that encoding: write it as UTF-8"
+        );
+        Ok(self)
+    }
+
+    /// Numbers the lines on from `base`, so that those of several files can be told apart.
+    pub fn numbered_from(mut self, base: u64) -> Self {
+        self.rows.line_base = base;
+        self.lines.skip_to(base);
         self
     }
 
-    /// Sets what a table's values are, for a header such as `date,AAPL,MSFT` that does not say.
-    pub fn holding(mut self, kind: Option<Kind>) -> Self {
-        self.stream.kind = kind;
-        self
+    /// Decides how to read the input from its `head`, which is then still to be fed. It may be called again as more
+    /// comes into view. Unless the head `is_whole`, its last line may be unfinished.
+    pub fn look_ahead(&mut self, head: &[u8], is_whole: bool) -> Result<()> {
+        if self.rows.has_moved_on && self.lines.count() > 0 {
+            return Ok(());
+        }
+        let (is_history, rows) = (self.rows.origin.is_history, &mut self.rows);
+        let has_only_returns = !head.contains(&b'\n') && head.trim_ascii_end().contains(&b'\r');
+        self.lines.terminator = if has_only_returns { b'\r' } else { b'\n' };
+        let text = HeadText::of(head, is_whole, &self.lines);
+        let lines = text.lines();
+        let Some(first) = lines.first() else {
+            ensure!(!is_history || is_whole, "line 1 is longer than {MAX_LINE_BYTES} bytes");
+            ensure!(!is_history, "the file is empty");
+            return Ok(());
+        };
+        refuse_other_formats(first, rows.format)?;
+        let objects = lines.iter().take(20).filter(|line| JsonLines::opens(line.text)).count();
+        let is_json = 2 * objects >= lines.len().min(20) || objects > 0 && !is_history;
+        (rows.state, self.notes) = if rows.format == Format::Json || rows.format == Format::Auto && is_json {
+            let (json, notes) = JsonLines::plan(&lines, &rows.origin)?;
+            (State::Json(json.into()), notes)
+        } else {
+            let sample = find_table(&lines, &rows.origin)?;
+            // A file that takes another's place may leave the header out.
+            if let State::Table(table) = &mut rows.state
+                && table.has_header()
+                && sample.as_ref().is_none_or(|sample| sample.names.is_empty())
+            {
+                table.first_line = 0;
+                return Ok(());
+            }
+            let Some(sample) = sample else {
+                ensure!(!is_history, "no line holds a number or a date");
+                return Ok(());
+            };
+            let (mut table, notes) = TextTable::plan(&sample, &rows.origin)?;
+            table.first_line += rows.line_base;
+            (State::Table(table.into()), notes)
+        };
+        (rows.is_judged, rows.has_moved_on) = (true, false);
+        Ok(())
     }
 
     /// Decodes every complete line, and keeps a partial last one.
     pub fn feed(&mut self, bytes: &[u8], batch: &mut Batch) {
-        self.lines.feed(bytes, &mut self.stream, batch);
+        self.lines.feed(bytes, &mut Decoding(&mut self.rows, batch));
     }
 
     /// The end of the input: decodes a last line that has no newline.
     pub fn finish(&mut self, batch: &mut Batch) {
-        self.lines.finish(|line| self.stream.take(line, batch));
+        self.lines.finish(&mut Decoding(&mut self.rows, batch));
     }
 
     /// The input broke off. A last line without a newline may be cut short, which shows in JSON and not in CSV.
     pub fn abandon(&mut self, batch: &mut Batch) {
-        if self.stream.table.is_none() {
-            return self.finish(batch);
+        match self.rows.state {
+            State::Unknown | State::Json(_) => self.finish(batch),
+            _ => self.lines.finish(&mut Abandoning(batch)),
         }
-        let detail = "the input broke off in the middle of this line";
-        self.lines.finish(|line| {
-            batch.reject(line.map_or_else(|fault| fault, |line| Rejection::new(line.number, Reason::Malformed, detail)))
-        });
     }
 
-    /// How many of the bytes fed belong to the partial last line.
+    /// Fails if what was decoded since the last review casts doubt on the reading. The batch must then not be used.
+    pub fn review(&mut self, batch: &Batch) -> Result<()> {
+        self.rows.stop.take().map_or(Ok(()), Err)?;
+        // Files are checked once they are in order, and the documented records are taken at their word.
+        if !self.rows.origin.is_history && self.table().is_some_and(|table| !table.is_records) {
+            self.prices.check(batch).map_err(|rejection| anyhow!("{rejection}"))?;
+        }
+        Ok(())
+    }
+
+    /// Whether the rest of the input is of no interest.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.rows.state, State::Ended(_))
+    }
+
+    /// How the input was read, and what was passed over.
+    pub fn notes(&self) -> Vec<String> {
+        let subtotals = match &self.rows.state {
+            State::Table(text) | State::Ended(text) if text.subtotals > 0 => {
+                Some(format!("{} rows of totals passed over", text.subtotals))
+            }
+            _ => None,
+        };
+        self.notes.iter().cloned().chain(subtotals).chain(self.table().and_then(Table::note_on_empty_cells)).collect()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        match &self.rows.state {
+            State::Json(json) => json.table(),
+            State::Table(text) | State::Ended(text) => Some(&text.table),
+            State::Unknown | State::Header(_) => None,
+        }
+    }
+
+    /// How many of the bytes fed belong to a row that is not complete yet.
     pub fn pending_bytes(&self) -> usize {
-        self.lines.partial_len
+        self.lines.pending_bytes()
     }
 
-    /// How many complete lines were fed, blank ones included.
+    /// How many lines came before those bytes, blank ones included.
     pub fn lines(&self) -> u64 {
-        self.lines.count
+        self.lines.count()
     }
 
     /// Carries on as if `lines` lines had been fed, keeping the header and dropping any partial line.
     pub fn skip_to_line(&mut self, lines: u64) {
-        self.lines = Lines::new(b'\n');
-        self.lines.count = lines;
+        self.lines.skip_to(lines);
+        self.rows.stop = None;
     }
 }
 
-#[derive(Debug)]
-struct Stream {
-    format: Format,
-    series: Option<String>,
-    kind: Option<Kind>,
-    json: JsonLines,
-    table: Option<Table>,
-    /// No row of the table has been decoded yet.
-    fresh: bool,
+fn refuse_other_formats(first: &Line<'_>, format: Format) -> Result<()> {
+    let (line, start) = (first.number, first.text.trim_ascii_start());
+    if first.text.trim_end_matches('\0').contains('\0') {
+        bail!("this is not UTF-8 text: if it is UTF-16 without a byte-order mark, give --encoding utf-16le");
+    }
+    match start.strip_prefix('[').map(|rest| rest.trim_ascii().bytes().next()) {
+        _ if format == Format::Csv => Ok(()),
+        Some(Some(b'[')) => bail!(
+            "line {line}: this is one JSON document of arrays: write it as CSV, as `jq -r '.[] | @csv'` does, and name \
+             its columns with --header"
+        ),
+        inner if matches!(inner, Some(None | Some(b'{'))) || start.trim_ascii_end() == "{" => {
+            bail!("line {line}: this is one JSON document: write one record on each line, as `jq -c '.[]'` does")
+        }
+        _ => Ok(()),
+    }
 }
 
-impl LineReader for Stream {
-    #[inline(always)]
-    fn take(&mut self, line: Result<Line<'_>, Rejection>, batch: &mut Batch) {
-        if let Err(rejection) = line.and_then(|line| self.decode(line, batch)) {
-            batch.reject(rejection);
+fn find_table(lines: &[Line<'_>], origin: &Origin) -> Result<Option<Sample>> {
+    let find = |rows| Sample::find(lines, origin.options.table.map_or(1, usize::from), rows);
+    match find(FEW_ROWS)? {
+        // This comes before any doubt about the first table's values, since it may not be the table that is wanted.
+        Some(Sample { next_table: Some(line), .. }) if origin.is_history && origin.options.table.is_none() => {
+            Err(stacked_tables(line))
+        }
+        Some(sample) if lines.len() > FEW_ROWS && plan::has_unknown_labels(&sample, origin) => find(MANY_ROWS),
+        found => Ok(found),
+    }
+}
+
+/// The lines of an input's head, end to end.
+#[derive(Default)]
+struct HeadText {
+    text: String,
+    /// Each line's number, and where it ends.
+    ends: Vec<(u64, usize)>,
+}
+
+impl HeadText {
+    fn of(head: &[u8], is_whole: bool, like: &Lines) -> Self {
+        let (mut text, mut lines) = (Self::default(), like.clone());
+        lines.skip_to(0);
+        lines.feed(head, &mut text);
+        if is_whole {
+            lines.finish(&mut text);
+        }
+        text
+    }
+
+    fn lines(&self) -> Vec<Line<'_>> {
+        let mut start = 0;
+        self.ends
+            .iter()
+            .map(|&(number, end)| Line { number, text: &self.text[std::mem::replace(&mut start, end)..end] })
+            .collect()
+    }
+}
+
+impl LineReader for HeadText {
+    fn take(&mut self, line: Result<Line<'_>, Rejection>) {
+        if let Ok(line) = line {
+            self.text.push_str(line.text);
+            self.ends.push((line.number, self.text.len()));
+        }
+    }
+}
+
+struct Abandoning<'a>(&'a mut Batch);
+
+impl LineReader for Abandoning<'_> {
+    fn take(&mut self, line: Result<Line<'_>, Rejection>) {
+        let cut = |line: Line<'_>| {
+            Rejection::new(line.number, Reason::Malformed, "the input broke off in the middle of this line")
+        };
+        self.0.reject(line.map_or_else(|rejection| rejection, cut));
+    }
+}
+
+struct Decoding<'a>(&'a mut Rows, &'a mut Batch);
+
+impl LineReader for Decoding<'_> {
+    #[inline]
+    fn take(&mut self, line: Result<Line<'_>, Rejection>) {
+        let Self(rows, batch) = self;
+        match line.map_err(Fault::Skip).and_then(|line| rows.decode(line, batch)) {
+            Ok(()) => {}
+            Err(Fault::Stop(Rejection { line, detail, .. })) if rows.is_judged => {
+                rows.stop.get_or_insert_with(|| anyhow!("line {}: {detail}", line - rows.line_base));
+            }
+            Err(Fault::Skip(rejection) | Fault::Stop(rejection)) => batch.reject(rejection),
         }
     }
 
-    fn take_run(&mut self, text: &str, first_line: u64, batch: &mut Batch) -> Run {
-        match &mut self.table {
-            Some(table) if !self.fresh => table.decode_run(text, first_line, batch),
+    fn take_run(&mut self, text: &str, first_line: u64) -> Run {
+        match &mut self.0.state {
+            State::Table(table) => table.decode_run(text, first_line, self.1),
             _ => Run::default(),
         }
     }
 }
 
-impl Stream {
-    #[inline(always)]
-    fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Rejection> {
-        let Some(table) = &mut self.table else {
-            if self.format == Format::Json || self.format == Format::Auto && JsonLines::opens(line.text) {
-                return self.json.decode(line, batch).inspect(|()| self.format = Format::Json);
-            }
-            return self.start_table(line).unwrap_or_else(|| Err(self.not_a_header(line)));
-        };
-        if self.fresh {
-            let cells = Cells::of(line.text, table.delimiter).unwrap_or_default();
-            table.times.digits =
-                table.layout.time.and_then(|index| cells.get(index)).map_or(Digits::Epoch, |cell| Digits::of(cell));
-        }
-        match table.decode(line, batch) {
-            Ok(()) => {
-                self.fresh = false;
-                Ok(())
-            }
-            Err(rejection) => self.start_table(line).unwrap_or(Err(rejection)),
+impl Rows {
+    #[inline]
+    fn decode(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Fault> {
+        match &mut self.state {
+            State::Json(json) => json.decode(line, &self.origin, batch),
+            State::Table(table) if line.number < table.first_line => self.above_table(line),
+            State::Table(table) => table.decode(line, batch).or_else(|fault| self.no_row(line, fault)),
+            State::Ended(_) => Ok(()),
+            State::Unknown | State::Header(_) => self.begin(line, batch),
         }
     }
 
-    /// `None` if the line is no header. A header that cannot be used ends the table before it all the same.
+    /// A live sender is told of a line above the header that holds a number, since it may have been meant as a row.
+    fn above_table(&self, line: Line<'_>) -> Result<(), Fault> {
+        let cells = Cells::of(line.text, cells::delimiter_of(line.text)).unwrap_or_default();
+        let is_title = self.origin.is_history || self.origin.options.table.is_some() || is_title(&cells);
+        if is_title { Ok(()) } else { Err(self.not_a_header(line).into()) }
+    }
+
     #[cold]
-    fn start_table(&mut self, line: Line<'_>) -> Option<Result<(), Rejection>> {
+    fn no_row(&mut self, line: Line<'_>, fault: Fault) -> Result<(), Fault> {
+        let State::Table(table) = &mut self.state else { return Err(fault) };
+        match table.examine(line, fault, &self.origin) {
+            Other::Nothing => {}
+            Other::Fault(_) if !self.origin.is_history && self.take_header(line) => self.has_moved_on = true,
+            Other::Fault(fault) => return Err(fault),
+            Other::Header => {
+                if self.origin.options.table.is_none() {
+                    self.stop.get_or_insert(stacked_tables(line.number - self.line_base));
+                }
+                if let State::Table(table) = std::mem::replace(&mut self.state, State::Unknown) {
+                    self.state = State::Ended(table);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Without a look ahead, the first record or row that can be read decides.
+    #[cold]
+    fn begin(&mut self, line: Line<'_>, batch: &mut Batch) -> Result<(), Fault> {
+        if matches!(self.state, State::Unknown) && self.format == Format::Auto && JsonLines::opens(line.text) {
+            let mut json = Box::<JsonLines>::default();
+            return json.decode(line, &self.origin, batch).inspect(|()| self.state = State::Json(json));
+        }
+        if self.take_header(line) {
+            return Ok(());
+        }
+        let State::Header(sample) = &mut self.state else { return Err(self.not_a_header(line).into()) };
+        sample.rows =
+            vec![SampleRow { line: line.number, cells: Cells::of(line.text, sample.delimiter).unwrap_or_default() }];
+        let unsettled = |error: anyhow::Error| Rejection::new(line.number, Reason::MissingField, error.to_string());
+        let mut table = TextTable::plan(sample, &self.origin).map_err(unsettled)?.0;
+        table.decode(line, batch).inspect(|()| self.state = State::Table(table.into()))
+    }
+
+    /// A header ends the table before it, whether or not it can be used.
+    fn take_header(&mut self, line: Line<'_>) -> bool {
         let delimiter = cells::delimiter_of(line.text);
-        let cells = Cells::of(line.text, delimiter).ok()?;
-        if !names::is_header(&cells) {
-            return None;
+        let names = Cells::of(line.text, delimiter).unwrap_or_default();
+        let is_lone_value = || self.origin.series.is_some() && names::kind_of_key(&names::key(&names[0])).is_some();
+        let is_header = names::is_header(&names) && (names.len() > 1 || is_lone_value());
+        if is_header {
+            self.state = State::Header(Sample { delimiter, header: names.clone(), names, ..Sample::default() });
         }
-        let columns: Vec<_> = cells.into_iter().map(|name| Column { name, ..Column::default() }).collect();
-        let wishes = Wishes { kind: self.kind, series: self.series.as_deref(), ..Wishes::default() };
-        let layout = Layout::choose(&columns, wishes).map_err(|error| {
-            Rejection::new(line.number, Reason::MissingField, format!("{error}: use a header like time,series,price"))
-        });
-        if layout.is_err() && columns.len() == 1 {
-            return None;
-        }
-        self.table = None;
-        self.fresh = true;
-        Some(layout.map(|layout| self.table = Some(Table::new(delimiter, layout))))
+        is_header
     }
 
     fn not_a_header(&self, line: Line<'_>) -> Rejection {
@@ -163,4 +387,8 @@ impl Stream {
         let detail = format!("{} is {neither} a CSV header like time,series,price", excerpt(line.text));
         Rejection::new(line.number, Reason::Malformed, detail)
     }
+}
+
+fn is_title(cells: &[String]) -> bool {
+    names::is_header(cells) || !cells.iter().any(|cell| cell.contains('.') && super::parse_number(cell).is_some())
 }

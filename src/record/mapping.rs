@@ -5,7 +5,9 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Batch, Kind, MAX_JSON_DEPTH, Reason, Record, Rejection, json::is_too_deep, parse_number, parse_time};
+use super::{
+    Batch, Kind, MAX_JSON_DEPTH, Reason, Record, Rejection, json::is_too_deep, number::mid, parse_number, parse_time,
+};
 
 /// Keys between dots, with `[]` for each element of an array.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -74,10 +76,21 @@ fn text(value: &Value) -> Cow<'_, str> {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "Fields")]
 pub struct Mapping {
-    series: Path,
+    fields: Fields,
+    /// The path of the value, or of the bid.
     value: Path,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fields {
+    series: Path,
+    value: Option<Path>,
+    /// With `ask`, in place of `value`: the price is their mid.
+    bid: Option<Path>,
+    ask: Option<Path>,
     time: Option<Path>,
     kind: Option<Kind>,
     /// Put before each name, to keep two venues' symbols apart.
@@ -89,6 +102,17 @@ pub struct Mapping {
     /// A message in which any of these paths has this text is the vendor's report of a failure.
     #[serde(default)]
     failure: BTreeMap<Path, String>,
+}
+
+impl TryFrom<Fields> for Mapping {
+    type Error = &'static str;
+
+    fn try_from(fields: Fields) -> Result<Self, Self::Error> {
+        match (&fields.value, &fields.bid, &fields.ask) {
+            (Some(value), None, None) | (None, Some(value), Some(_)) => Ok(Self { value: value.clone(), fields }),
+            _ => Err("a field mapping needs either `value`, or both `bid` and `ask`"),
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -112,7 +136,7 @@ impl Mapping {
             }
         };
         let mut outcome = Mapped::Taken;
-        for (path, wanted) in &self.failure {
+        for (path, wanted) in &self.fields.failure {
             walk(&path.0, &message, &mut Vec::new(), &mut |value, _| {
                 if text(value) == *wanted {
                     outcome = Mapped::Failure;
@@ -123,9 +147,9 @@ impl Mapping {
         let to_record = self.value.0.iter().rposition(|step| *step == Step::Each).map_or(0, |last| last + 1);
         walk(&self.value.0[..to_record], &message, &mut Vec::new(), &mut |_, places| {
             let find = |path: &Path| path.find(&message, places).map(text);
-            let wanted = self.only.iter().all(|(path, wanted)| find(path).is_some_and(|found| found == *wanted));
+            let wanted = self.fields.only.iter().all(|(path, wanted)| find(path).is_some_and(|found| found == *wanted));
             if wanted
-                && (!self.only.is_empty() || find(&self.value).is_some())
+                && (!self.fields.only.is_empty() || find(&self.value).is_some())
                 && let Err(rejection) = self.record(&find, number, batch)
             {
                 batch.reject(rejection);
@@ -145,12 +169,19 @@ impl Mapping {
                 Rejection::new(line, Reason::MissingField, format!("the message has nothing at the path of `{field}`"))
             })
         };
-        let series = self.prefix.clone() + &need(&self.series, "series")?;
-        let kind = self.kind.unwrap_or(Kind::Price);
+        let series = self.fields.prefix.clone() + &need(&self.fields.series, "series")?;
+        let kind = self.fields.kind.unwrap_or(Kind::Price);
         let fields = || {
-            let written = need(&self.value, "value")?;
-            let value = parse_number(&*written).ok_or_else(|| Rejection::bad_value(line, kind, &written))?;
-            let written = self.time.as_ref().map(|path| need(path, "time")).transpose()?;
+            let number = |path, field| {
+                let written = need(path, field)?;
+                parse_number(&*written).ok_or_else(|| Rejection::bad_value(line, kind, &written))
+            };
+            let value = match &self.fields.ask {
+                Some(ask) => mid(number(&self.value, "bid")?, number(ask, "ask")?)
+                    .ok_or_else(|| Rejection::new(line, Reason::MissingField, "one side of the quote is zero"))?,
+                None => number(&self.value, "value")?,
+            };
+            let written = self.fields.time.as_ref().map(|path| need(path, "time")).transpose()?;
             let time = written.map(|written| parse_time(&written).ok_or_else(|| Rejection::bad_time(line, &written)));
             Ok((time.transpose()?, value))
         };

@@ -2,25 +2,29 @@
 
 mod batch;
 mod calendar;
-pub(crate) mod cells;
+mod cells;
 mod decoder;
-mod eight;
-pub(crate) mod json;
-pub(crate) mod layout;
-pub(crate) mod lines;
+mod json;
+mod lines;
 mod mapping;
-pub(crate) mod names;
-pub(crate) mod number;
+mod number;
+mod options;
+pub(crate) mod plan;
+mod price_checks;
 mod rejection;
-mod short_number;
+mod shortcuts;
 pub(crate) mod table;
-pub(crate) mod times;
+mod text_table;
+mod times;
 
 pub use batch::Batch;
 pub use calendar::DateOrder;
-pub use decoder::{Decoder, Format};
+pub use decoder::{Decoder, Format, HEAD_BYTES};
 pub use mapping::{Mapped, Mapping};
 pub use number::{DecimalMark, parse_number};
+pub use options::{Origin, ReadOptions, Unit, UnitJumps};
+pub(crate) use price_checks::PriceChecks;
+pub(crate) use rejection::Fault;
 pub use rejection::{Reason, Rejection, excerpt};
 use serde::{Deserialize, Serialize};
 pub use times::{TimeUnit, parse_time};
@@ -37,9 +41,8 @@ pub const MAX_NAME_BYTES: usize = 256;
 pub const MAX_MAGNITUDE: f64 = 1e30;
 
 /// What a record's value is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
 pub enum Kind {
     Price,
     Return,
@@ -53,7 +56,6 @@ impl Kind {
     pub const ALL: [Self; 4] = [Self::Price, Self::Return, Self::Pnl, Self::CumulativePnl];
 
     /// Whether a loss is the change between two values, and not one value itself.
-    #[inline(always)]
     pub fn is_level(self) -> bool {
         matches!(self, Self::Price | Self::CumulativePnl)
     }
@@ -82,7 +84,6 @@ pub struct Record<'a> {
 
 impl Record<'_> {
     /// Whether any series could take it.
-    #[inline(always)]
     fn is_sound(&self) -> bool {
         (1..=MAX_NAME_BYTES).contains(&self.series.len()) && self.value.abs() <= MAX_MAGNITUDE
     }

@@ -82,7 +82,10 @@ impl Rejection {
 
     #[cold]
     pub(super) fn bad_time(line: u64, text: &str) -> Self {
-        let detail = format!("{} is not a time: write RFC 3339, a date or an epoch, in 1678 to 2261", excerpt(text));
+        let detail = format!(
+            "{} is not a time: write RFC 3339, a date or an epoch, in 1678 to 2261, or give --time-format",
+            excerpt(text)
+        );
         Self::new(line, Reason::BadTime, detail)
     }
 
@@ -99,6 +102,21 @@ impl Rejection {
     #[cold]
     pub(super) fn several_values(line: u64) -> Self {
         Self::new(line, Reason::Malformed, "the record has more than one of price, return, pnl and cumulative_pnl")
+    }
+}
+
+/// Why a row gave no record.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Fault {
+    /// It concerns this row alone.
+    Skip(Rejection),
+    /// It casts doubt on how all rows are read.
+    Stop(Rejection),
+}
+
+impl From<Rejection> for Fault {
+    fn from(rejection: Rejection) -> Self {
+        Self::Skip(rejection)
     }
 }
 

@@ -2,11 +2,15 @@
 
 use jiff::{
     civil::Date,
+    fmt::strtime::BrokenDownTime,
     tz::{AmbiguousOffset, TimeZone},
 };
 use serde::{Deserialize, Serialize};
 
-use super::calendar::{self, DateOrder, Written};
+use super::{
+    ReadOptions,
+    calendar::{self, DateOrder, Written},
+};
 use crate::time::{Span, Time};
 
 /// RFC 3339, a date, or an epoch in s, ms, µs or ns (told apart by size; a fraction is kept exactly).
@@ -16,7 +20,7 @@ pub fn parse_time(text: &str) -> Option<Time> {
     TimeNotation { digits: Digits::of(text), ..TimeNotation::default() }.parse(text, None)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TimeUnit {
     S,
@@ -77,12 +81,37 @@ pub(crate) struct TimeNotation {
     pub order: Option<DateOrder>,
     /// Of times of day that have no offset. `None` is UTC.
     pub zone: Option<TimeZone>,
+    /// In strptime's notation. It takes the place of all other ways to write a time.
+    pub format: Option<String>,
+    /// The times are days, so a month alone, such as `Jan 2023`, is the label of a subtotal.
+    pub needs_day: bool,
+    /// A time of day in a cell of its own is a count of hours.
+    pub clock_is_hour: bool,
 }
 
 impl TimeNotation {
+    /// As far as the user has said.
+    pub fn given(options: &ReadOptions) -> Self {
+        let digits = match (options.date, options.time_unit) {
+            (Some(date), unit) => Digits::SinceMidnight(date, unit.unwrap_or(TimeUnit::S)),
+            (None, unit) => unit.map_or(Digits::Epoch, Digits::Counted),
+        };
+        // `%Q` is jiff's name for a zone that can be parsed.
+        let format = options.time_format.as_ref().map(|format| format.replace("%Z", "%Q"));
+        Self { digits, order: options.date_order, zone: options.zone.clone(), format, ..Self::default() }
+    }
+
     /// `previous`, the time of the row before, tells apart the two passes through the hour when clocks go back.
     #[inline]
     pub fn parse(&self, text: &str, previous: Option<Time>) -> Option<Time> {
+        self.parse_in(text, self.zone.as_ref(), previous).or_else(|| self.parse_with_zone_name(text, previous))
+    }
+
+    #[inline]
+    fn parse_in(&self, text: &str, zone: Option<&TimeZone>, previous: Option<Time>) -> Option<Time> {
+        if let Some(format) = &self.format {
+            return self.parse_formatted(format, text, previous);
+        }
         let bytes = text.as_bytes();
         let written = match (self.digits, Count::parse(bytes)) {
             (Digits::Epoch, Some(count)) => return count.nanoseconds(TimeUnit::of_epoch(count.whole)).map(Time),
@@ -90,10 +119,48 @@ impl TimeNotation {
             (Digits::Counted(unit), Some(count)) => return count.nanoseconds(unit).map(Time),
             (Digits::SinceMidnight(date, unit), Some(count)) => Written::at(date, count.nanoseconds(unit)?),
             (Digits::SinceMidnight(date, _), None) => calendar::on(date, bytes)?,
-            (Digits::Calendar, Some(_)) => calendar::compact(bytes)?,
-            (_, None) => calendar::parse(bytes, self.order)?,
+            (Digits::Calendar, Some(_)) => calendar::compact(bytes.strip_suffix(b".0").unwrap_or(bytes))?,
+            (_, None) if self.needs_day => calendar::parse(bytes, self.order)?,
+            (_, None) => calendar::parse(bytes, self.order).or_else(|| calendar::month(bytes))?,
         };
-        self.place(written, previous)
+        written.in_zone(zone, previous)
+    }
+
+    /// Whether a time that is stored as one, and not as text, stays as it is.
+    #[inline]
+    pub fn keeps_stored_times(&self) -> bool {
+        self.zone.is_none() && self.order.is_none()
+    }
+
+    /// A time that ends in the name of its zone, such as `US/Eastern`.
+    fn parse_with_zone_name(&self, text: &str, previous: Option<Time>) -> Option<Time> {
+        let (time, name) = text.rsplit_once(' ').filter(|(_, name)| name.starts_with(char::is_uppercase))?;
+        self.parse_in(time, Some(&TimeZone::get(name).ok()?), previous)
+    }
+
+    fn parse_formatted(&self, format: &str, text: &str, previous: Option<Time>) -> Option<Time> {
+        let mut parts = BrokenDownTime::parse(format, text).ok()?;
+        if let Some(timestamp) = parts.timestamp() {
+            return Time::from_timestamp(timestamp);
+        }
+        if format.contains("%y") || format.contains("%D") {
+            parts.set_year(Some(calendar::full_year(parts.year()?.rem_euclid(100) as u64) as i16)).ok()?;
+        }
+        let date = match self.digits {
+            Digits::SinceMidnight(date, _) if parts.year().is_none() => date,
+            _ if parts.day().is_none() && parts.month().is_some() => {
+                Date::new(parts.year()?, parts.month()?, 1).ok()?
+            }
+            _ => parts.to_date().ok()?,
+        };
+        let clock = parts.hour().map(|_| parts.to_time()).transpose().ok()?;
+        let written = Written {
+            clock: clock.map(|clock| clock.duration_since(jiff::civil::Time::midnight()).as_nanos() as i64),
+            offset: parts.offset().map(|offset| offset.seconds()),
+            ..Written::day(date)
+        };
+        let named = parts.iana_time_zone().map(TimeZone::get).transpose().ok()?;
+        written.in_zone(named.as_ref().or(self.zone.as_ref()), previous)
     }
 
     /// A date and a time of day from separate cells. The second may instead hold a whole time.
@@ -101,22 +168,28 @@ impl TimeNotation {
         if clock.is_empty() {
             return self.parse(date, previous);
         }
-        let day = Self { zone: None, ..*self }.parse(date, None)?;
-        match calendar::on(TimeZone::UTC.to_datetime(day.timestamp()).date(), clock.as_bytes()) {
-            Some(written) => self.place(written, previous),
+        let day = TimeZone::UTC.to_datetime(self.parse_in(date, None, None)?.timestamp()).date();
+        let written = match clock.parse::<u8>() {
+            Ok(hour @ ..=24) if self.clock_is_hour => Some(Written::at(day, Span::HOUR.times(hour.into()).0)),
+            _ => calendar::on(day, clock.as_bytes()),
+        };
+        match written {
+            Some(written) => written.in_zone(self.zone.as_ref(), previous),
             None if clock.len() > 8 => Self { digits: Digits::Epoch, ..self.clone() }.parse(clock, previous),
             None => None,
         }
     }
+}
 
+impl Written {
     #[inline]
-    fn place(&self, written: Written, previous: Option<Time>) -> Option<Time> {
-        let wall = written.day.checked_mul(Span::DAY.0)?.checked_add(written.clock.unwrap_or(0))?;
+    fn in_zone(self, zone: Option<&TimeZone>, previous: Option<Time>) -> Option<Time> {
+        let wall = self.day.checked_mul(Span::DAY.0)?.checked_add(self.clock.unwrap_or(0))?;
         let at = |offset: i32| wall.checked_sub(i64::from(offset) * Span::SECOND.0).map(Time);
-        match (written.offset, &self.zone) {
+        match (self.offset, zone) {
             (Some(offset), _) => at(offset),
             // A bare date is a label, the same in every zone.
-            (None, Some(zone)) if written.clock.is_some() => {
+            (None, Some(zone)) if self.clock.is_some() => {
                 match zone.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(Time(wall).timestamp())).offset() {
                     AmbiguousOffset::Unambiguous { offset } => at(offset.seconds()),
                     AmbiguousOffset::Gap { .. } => None,
@@ -139,7 +212,7 @@ pub(crate) struct LastTime {
 
 impl LastTime {
     /// The last time, if it was written as `text`.
-    #[inline(always)]
+    #[inline]
     pub fn written_as(&self, text: &[u8]) -> Option<Time> {
         self.time.filter(|_| self.text.as_bytes() == text)
     }

@@ -15,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Inlet, Secrets, keep_connected};
 use crate::{
-    record::{Batch, Decoder, Format, Kind, MAX_LINE_BYTES},
+    files::GrowingHead,
+    record::{Batch, Decoder, Format, Kind, MAX_LINE_BYTES, Origin, ReadOptions},
     store::Cursor,
 };
 
@@ -33,6 +34,8 @@ pub struct Follow {
     /// For a table that has no series column. It defaults to `name`.
     series: Option<String>,
     kind: Option<Kind>,
+    #[serde(default)]
+    read: ReadOptions,
 }
 
 impl Follow {
@@ -44,7 +47,9 @@ impl Follow {
     }
 
     async fn follow(&self, inlet: &Inlet) -> Result<()> {
-        let decoder = Decoder::new(Format::Auto).named(self.series.as_ref().unwrap_or(&self.name)).holding(self.kind);
+        let options = ReadOptions { kind: self.read.kind.or(self.kind), ..self.read.clone() };
+        let series = Some(self.series.as_ref().unwrap_or(&self.name).clone());
+        let decoder = Decoder::reading(Format::Auto, Origin { options, series, is_history: false }).decoding_lines()?;
         let cursor = inlet.cursor().await?;
         let mut tail = block_in_place(|| Tail::resume(&self.path, decoder, cursor))?;
         inlet.set_up(true);
@@ -69,12 +74,13 @@ impl Follow {
 struct Tail {
     file: File,
     decoder: Decoder,
+    head: GrowingHead,
     /// After the last whole line.
     cursor: Cursor,
 }
 
 impl Tail {
-    fn resume(path: &Path, decoder: Decoder, stored: Option<Cursor>) -> io::Result<Self> {
+    fn resume(path: &Path, decoder: Decoder, stored: Option<Cursor>) -> Result<Self> {
         let fits = |file: &File| stored.is_some_and(|cursor| check(file, cursor.offset).ok() == Some(cursor.check));
         // The file may have been rotated while the daemon was down.
         let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
@@ -83,17 +89,23 @@ impl Tail {
         let rotated = fs::read_dir(folder)?.flatten().find(same).and_then(|entry| File::open(entry.path()).ok());
         let file = rotated.filter(fits).map_or_else(|| File::open(path), Ok)?;
         let cursor = stored.filter(|_| fits(&file)).unwrap_or(Cursor { check: xxh3_64(b""), ..Cursor::default() });
-        let mut tail = Self { cursor: Cursor { identity: file.metadata()?.ino(), ..cursor }, file, decoder };
+        let mut tail = Self {
+            cursor: Cursor { identity: file.metadata()?.ino(), ..cursor },
+            file,
+            decoder,
+            head: GrowingHead::default(),
+        };
 
         let mut header = vec![0; cursor.offset.min(MAX_LINE_BYTES as u64) as usize];
         tail.file.read_exact_at(&mut header, 0)?;
+        tail.head.look_ahead(&tail.file, &mut tail.decoder)?;
         tail.decoder.feed(&header, &mut Batch::default());
         tail.decoder.skip_to_line(cursor.lines);
         Ok(tail)
     }
 
     /// Decodes what has been added, and returns its length.
-    fn read(&mut self, batch: &mut Batch) -> io::Result<usize> {
+    fn read(&mut self, batch: &mut Batch) -> Result<usize> {
         let (mut chunk, start) = ([0; CHUNK_BYTES], self.cursor.offset + self.decoder.pending_bytes() as u64);
         let read = self.file.read_at(&mut chunk, start)?;
         if self.file.metadata()?.len() < start || check(&self.file, self.cursor.offset).ok() != Some(self.cursor.check)
@@ -102,7 +114,11 @@ impl Tail {
             self.restart(self.file.try_clone()?, batch)?;
             return self.read(batch);
         }
+        if read > 0 {
+            self.head.look_ahead(&self.file, &mut self.decoder)?;
+        }
         self.decoder.feed(&chunk[..read], batch);
+        GrowingHead::review(&mut self.decoder, batch)?;
         let offset = start + read as u64 - self.decoder.pending_bytes() as u64;
         if offset != self.cursor.offset {
             let check = check(&self.file, offset).unwrap_or_default();
@@ -131,6 +147,7 @@ impl Tail {
         let identity = file.metadata()?.ino();
         if identity == self.cursor.identity || check(&file, self.cursor.offset).ok() != Some(self.cursor.check) {
             self.decoder.abandon(batch);
+            self.head = GrowingHead::default();
             self.cursor = Cursor { check: xxh3_64(b""), ..Cursor::default() };
         }
         self.decoder.skip_to_line(self.cursor.lines);

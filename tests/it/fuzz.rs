@@ -2,16 +2,16 @@
 //!
 //! `TAILWATCH_FUZZ_ROUNDS=200000 cargo test fuzz` runs them for longer.
 
-use std::{fs, path::Path};
+use std::{collections::HashSet, fs, path::Path};
 
 use indicatif::ProgressBar;
 use rand::{RngExt, seq::IndexedRandom};
 use tailwatch::{
     config::{Config, Purpose},
     engine::{Engine, Overrides, Rules},
-    files::{self, FileOptions},
+    files,
     publish::{chart, event_line, html, view::SeriesView},
-    record::{Batch, Decoder, Format, Mapping},
+    record::{Batch, Decoder, Format, Mapping, Origin, ReadOptions},
     sim::{Generator, generator},
     stats::Level,
     store::{self, StateDir},
@@ -79,7 +79,7 @@ fn tables() -> Vec<Vec<u8>> {
         }),
         table("time,series,return\n", |day, value| format!("{},\"A\",-0.{value}", 1_600_000_000 + 60 * day)),
         table("time,series,cumulative_pnl\n", |day, value| format!("{},A,{value}e28", 1_600_000_000 + 9000 * day)),
-        table("Title\n\nDate;A;B\n", |day, value| format!("{day:02}.01.2020;1.20{value},5;{value}1")),
+        table("Title\n\nDate;A;B\n", |day, value| format!("{day:02}.01.2020;1.20{value},5;5{value:02}")),
         table("Price,Close,Open\nTicker,S,S\nDate,,\n", |day, value| format!("Jan {day} 2020,$1{value},1")),
         table("<DATE>\t<TIME>\t<CLOSE>\n", |day, value| format!("2020.01.01\t01:{day:02} PM\t1.1{value}")),
     ]
@@ -128,7 +128,7 @@ fn run_engine(batches: &[Batch]) {
 fn live_records_decode_alike_however_they_are_cut() {
     mutations(&tables(), |bytes, random| {
         let [whole, cut] = [bytes.len().max(1), random.random_range(1..40)].map(|size| {
-            let (mut decoder, mut batch) = (Decoder::new(Format::Auto).named("A"), Batch::default());
+            let (mut decoder, mut batch) = (Decoder::reading(Format::Auto, Origin::named("A")), Batch::default());
             bytes.chunks(size).for_each(|chunk| decoder.feed(chunk, &mut batch));
             decoder.finish(&mut batch);
             batch
@@ -141,7 +141,8 @@ fn live_records_decode_alike_however_they_are_cut() {
 #[test]
 fn a_price_whose_ratio_to_the_last_overflows_still_gives_a_finite_shock() {
     let mut batch = Batch::default();
-    Decoder::new(Format::Csv).named("A").feed(b"time,price\n60,1e-320\n120,10\n180,10\n240,1e-320\n", &mut batch);
+    Decoder::reading(Format::Csv, Origin::named("A"))
+        .feed(b"time,price\n60,1e-320\n120,10\n180,10\n240,1e-320\n", &mut batch);
     let (mut engine, mut events) = (Engine::new(Rules::default()), Vec::new());
     engine.ingest(&batch, &mut events);
     let losses: Vec<_> =
@@ -150,17 +151,26 @@ fn a_price_whose_ratio_to_the_last_overflows_still_gives_a_finite_shock() {
 }
 
 #[test]
-fn files_are_read_or_refused() {
-    let scratch = Scratch::new();
+fn a_few_damaged_bytes_seldom_cost_a_file_its_other_rows() {
+    let (scratch, mut tried, mut kept) = (Scratch::new(), 0, 0);
+    let read = |bytes: &[u8], table: usize| {
+        let (options, mut batches) =
+            (ReadOptions { table: std::num::NonZero::new(table), ..ReadOptions::default() }, Vec::new());
+        files::read(&[scratch.write("A.csv", bytes).into()], &options, &mut batches, &ProgressBar::hidden())
+            .map(|_| batches)
+    };
+    let contents = |batches: &[Batch]| -> HashSet<_> {
+        batches.iter().flat_map(Batch::records).map(|record| (record.time, record.value.to_bits())).collect()
+    };
+    let sound: HashSet<_> = tables().iter().flat_map(|table| contents(&read(table, 0).unwrap())).collect();
     mutations(&tables(), |bytes, random| {
-        let options =
-            FileOptions { table: std::num::NonZero::new(random.random_range(0..9) / 4), ..FileOptions::default() };
-        let mut batches = Vec::new();
-        if files::read(&[scratch.write("A.csv", bytes).into()], &options, &mut batches, &ProgressBar::hidden()).is_ok()
-        {
+        tried += 1;
+        if let Ok(batches) = read(bytes, random.random_range(0..9) / 4) {
+            kept += usize::from(contents(&batches).intersection(&sound).count() >= 14);
             run_engine(&batches);
         }
     });
+    assert!(5 * kept > tried, "{kept} of {tried} files kept half their rows");
 }
 
 #[test]

@@ -7,9 +7,11 @@ mod durability;
 mod event_stream;
 mod feeds;
 mod files;
+mod formats;
 mod fuzz;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod misreads;
 mod monitoring;
 mod operation;
 mod overload;

@@ -9,23 +9,24 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
 };
 use futures_util::StreamExt;
-use serde::Deserialize;
-use tokio::{sync::Semaphore, time::timeout};
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
+use tokio::{sync::Semaphore, task::block_in_place, time::timeout};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::{Daemon, Failure, extract::Query};
 use crate::{
     daemon::{listener::PATIENCE, shared::Shared},
-    record::{Batch, Decoder, Format, Kind},
+    files,
+    record::{Batch, Format, Origin, ReadOptions},
     sources::{Inlet, LISTED_REJECTIONS, Work},
     store::{Entry, Key, Receipt},
 };
 
-/// All requests together may hold this many bytes of body.
+/// All requests together may take this much memory, for their bodies and their records.
 const BYTES_IN_FLIGHT: usize = 1 << 30;
 /// A table can give a record for every two bytes, and each record repeats its name.
-const MOST_DECODED_BYTES: usize = 1 << 30;
-const PIECE_BYTES: usize = 1 << 16;
+const MOST_DECODED_BYTES: usize = 1 << 28;
+/// Records take room for their buffer, which doubles as it grows, and for the log's copy.
+const COPIES_OF_RECORDS: usize = 3;
 
 #[derive(Clone)]
 pub struct Intake {
@@ -41,19 +42,19 @@ impl Intake {
     }
 }
 
-/// For a table whose header does not say.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Hints {
-    series: Option<String>,
-    kind: Option<Kind>,
+/// `series` names the series of rows that name none. All other parameters are options for reading.
+fn origin(parameters: Vec<(String, String)>) -> Result<Origin, Failure> {
+    let (mut series, options): (Vec<_>, Vec<_>) = parameters.into_iter().partition(|(key, _)| key == "series");
+    let options = ReadOptions::from_parameters(options)
+        .map_err(|error| Failure::bad_request(format!("in the query: {error}")))?;
+    Ok(Origin { series: series.pop().map(|(_, name)| name).or(options.name.clone()), options, is_history: false })
 }
 
 /// A request is applied whole or not at all, so that it can always be sent again.
 pub async fn take(
     State(shared): Daemon,
     Extension(Intake { inlet, room }): Extension<Intake>,
-    Query(hints): Query<Hints>,
+    Query(parameters): Query<Vec<(String, String)>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Receipt>, Failure> {
@@ -82,10 +83,9 @@ pub async fn take(
         kind if kind.contains("csv") => Format::Csv,
         _ => Format::Auto,
     };
-    let mut decoder =
-        hints.series.iter().fold(Decoder::new(format).holding(hints.kind), |decoder, series| decoder.named(series));
+    let origin = origin(parameters)?;
 
-    let (mut batch, mut digest, mut chunks) = (Batch::default(), Xxh3Default::new(), body.into_data_stream());
+    let (mut bytes, mut chunks) = (Vec::new(), body.into_data_stream());
     let mut held = room.try_acquire_many(0).map_err(|_| busy())?;
     while let Some(chunk) = timeout(PATIENCE, chunks.next())
         .await
@@ -93,23 +93,47 @@ pub async fn take(
     {
         let chunk = chunk
             .map_err(|error| Failure::bad_request(format!("the body broke off, so nothing was applied: {error}")))?;
-        digest.update(&chunk);
-        for piece in chunk.chunks(PIECE_BYTES) {
-            held.merge(room.try_acquire_many(piece.len() as u32).map_err(|_| busy())?);
-            if held.num_permits() > limit || batch.bytes() > MOST_DECODED_BYTES {
-                return Err(too_large());
-            }
-            decoder.feed(piece, &mut batch);
-            batch.condense(LISTED_REJECTIONS);
-            tokio::task::consume_budget().await;
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
         }
+        held.merge(room.try_acquire_many(chunk.len() as u32).map_err(|_| busy())?);
+        bytes.extend_from_slice(&chunk);
     }
-    decoder.finish(&mut batch);
+
+    let (mut counted, mut lack) = (0, None);
+    let admit = |batch: &mut Batch| {
+        batch.condense(LISTED_REJECTIONS);
+        let more = COPIES_OF_RECORDS * (batch.bytes() - std::mem::replace(&mut counted, batch.bytes()));
+        match room.try_acquire_many(more as u32) {
+            _ if counted > MOST_DECODED_BYTES => lack = Some(too_many_records()),
+            Ok(permits) => held.merge(permits),
+            Err(_) => lack = Some(busy()),
+        }
+        anyhow::ensure!(lack.is_none(), "there is no room");
+        Ok(())
+    };
+    let batch = block_in_place(|| files::read_request(&bytes, format, origin, admit));
+    let batch = batch.map_err(|error| lack.unwrap_or_else(|| unsettled(&error)))?;
+    let digest = xxh3_64(&bytes);
+    drop(bytes);
 
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
-    let key = key.map(|key| Key { key: xxh3_128(key.as_bytes()), body: digest.digest() });
+    let key = key.map(|key| Key { key: xxh3_128(key.as_bytes()), body: digest });
     let work = Work::Apply { entry: Entry { key, ..inlet.entry(batch, true) }, source: inlet.name.clone() };
     Ok(Json(inlet.queue.ask(work).await??))
+}
+
+fn unsettled(error: &anyhow::Error) -> Failure {
+    let cause = format!(
+        "nothing was applied: {error:#}. In a request, write an option such as --date-order dmy as ?date_order=dmy"
+    );
+    Failure(StatusCode::UNPROCESSABLE_ENTITY, cause)
+}
+
+fn too_many_records() -> Failure {
+    let cause =
+        format!("the records take more than {MOST_DECODED_BYTES} bytes, so nothing was applied: send them in parts");
+    Failure(StatusCode::PAYLOAD_TOO_LARGE, cause)
 }
 
 fn busy() -> Failure {

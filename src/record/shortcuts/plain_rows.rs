@@ -4,11 +4,11 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::Table;
 use crate::record::{
     Batch, DecimalMark, Record,
     lines::Run,
     parse_number,
+    table::Table,
     times::{LastTime, TimeNotation},
 };
 
@@ -19,38 +19,53 @@ const WIDEST: usize = 32;
 /// Where each cell of a row begins, and where one more would.
 type Edges = [usize; WIDEST + 1];
 
-impl Table {
-    pub fn decode_run(&mut self, text: &str, first_line: u64, batch: &mut Batch) -> Run {
-        dispatch!(Level::new(), simd => self.decode_plain_rows(simd, text, first_line, batch))
+/// Decodes the plain rows that begin `text`, which should each have `width` cells.
+pub fn decode(table: &mut Table, delimiter: u8, width: usize, text: &str, first_line: u64, batch: &mut Batch) -> Run {
+    let (layout, values) = (&table.layout, &table.values);
+    let is_plain = matches!(&layout.values[..], [only] if only.ask.is_none() && only.per_one == 1.0)
+        && layout.time.len() == 1
+        && layout.series.len() <= 1
+        && layout.constants.is_empty()
+        && table.times.zone.is_none()
+        && values.decimal.map_or(!values.point_may_group, |mark| mark == DecimalMark::Point)
+        && values.missing_numbers.is_empty()
+        && delimiter != b' '
+        && (1..=WIDEST).contains(&width);
+    if !is_plain {
+        return Run::default();
     }
+    dispatch!(Level::new(), simd => decode_rows(simd, table, delimiter, width, text, first_line, batch))
+}
 
-    #[inline(always)]
-    fn decode_plain_rows(&mut self, simd: impl Simd, text: &str, first_line: u64, batch: &mut Batch) -> Run {
-        let (layout, mut run, mut edges) = (&self.layout, Run::default(), [0; WIDEST + 1]);
-        let ([column], Some(time_index), None) = (&layout.values[..], layout.time, layout.clock) else { return run };
-        let is_plain = self.delimiter != b' '
-            && self.decimal == DecimalMark::Point
-            && !column.percent
-            && self.missing_numbers.is_empty();
-        if !is_plain || !(1..=WIDEST).contains(&layout.width) {
-            return run;
+#[inline(always)]
+fn decode_rows(
+    simd: impl Simd,
+    table: &mut Table,
+    delimiter: u8,
+    width: usize,
+    text: &str,
+    first_line: u64,
+    batch: &mut Batch,
+) -> Run {
+    let Table { layout, values, times, last_time, .. } = table;
+    let (column, time_index, series_index) = (&layout.values[0], layout.time[0], layout.series.first().copied());
+    let (bytes, mut run, mut edges) = (text.as_bytes(), Run::default(), [0; WIDEST + 1]);
+    while let Some(next) = find_edges(simd, bytes, run.bytes, delimiter, width, &mut edges) {
+        let cell = |index: usize| edges[index]..edges[index + 1] - 1;
+        let Some(written) = parse_number(&bytes[cell(column.index)]) else { break };
+        let value = values.rescaled(written);
+        if values.is_doubted(written, column.kind) || column.is_assumed && value <= 0.0 {
+            break;
         }
-        let (bytes, delimiter, divisor, value_index) = (text.as_bytes(), self.delimiter, self.divisor, column.index);
-        while let Some(next) = find_edges(simd, bytes, run.bytes, delimiter, layout.width, &mut edges) {
-            let cell = |index: usize| edges[index]..edges[index + 1] - 1;
-            let Some(value) = parse_number(&bytes[cell(value_index)]) else { break };
-            let series = layout.series.map_or(column.series.as_str(), |index| &text[cell(index)]);
-            let is_repeated = self.last_time.written_as(&bytes[cell(time_index)]).is_some();
-            if !is_bare(series) || !is_repeated && !read_bare(&mut self.last_time, &text[cell(time_index)], &self.times)
-            {
-                break;
-            }
-            let (time, line) = (self.last_time.time, first_line + run.lines);
-            batch.push(Record { series, time, kind: column.kind, value: value / divisor, line });
-            run = Run { bytes: next, lines: run.lines + 1 };
+        let series = series_index.map_or(column.series.as_str(), |index| &text[cell(index)]);
+        let is_repeated = last_time.written_as(&bytes[cell(time_index)]).is_some();
+        if !is_bare(series) || !is_repeated && !read_bare(last_time, &text[cell(time_index)], times) {
+            break;
         }
-        run
+        batch.push(Record { series, time: last_time.time, kind: column.kind, value, line: first_line + run.lines });
+        run = Run { bytes: next, lines: run.lines + 1 };
     }
+    run
 }
 
 #[inline(never)]
@@ -92,7 +107,7 @@ fn find_edges(
     None
 }
 
-#[inline(always)]
+#[inline]
 fn is_bare(cell: &str) -> bool {
     cell.bytes().next() > Some(b' ') && cell.bytes().next_back() > Some(b' ')
 }
@@ -101,7 +116,7 @@ fn is_bare(cell: &str) -> bool {
 mod tests {
     use rand::{RngExt, seq::IndexedRandom};
 
-    use crate::record::{Batch, Decoder, Format};
+    use crate::record::{Batch, Decoder, Format, Origin};
 
     /// A run needs many bytes in view, so a stream that comes line by line has none.
     #[test]
@@ -141,7 +156,7 @@ mod tests {
                 text += ["\n", "\r\n"][row % 2];
             }
             let decode = |pieces: &mut dyn Iterator<Item = &str>| {
-                let (mut decoder, mut batch) = (Decoder::new(Format::Csv).named("ONE"), Batch::default());
+                let (mut decoder, mut batch) = (Decoder::reading(Format::Csv, Origin::named("ONE")), Batch::default());
                 pieces.for_each(|piece| decoder.feed(piece.as_bytes(), &mut batch));
                 batch
             };

@@ -1,0 +1,144 @@
+//! Faults that only a series' run of prices shows, and that sampling them to bars would hide.
+
+use foldhash::HashMap;
+use jiff::{civil::Weekday, tz::TimeZone};
+use smol_str::SmolStr;
+
+use super::{Batch, Kind, Origin, Reason, Record, Rejection, UnitJumps};
+use crate::time::{Span, Time};
+
+/// Pounds and pence, or dollars and cents.
+const UNIT_RATIO: f64 = 100.0;
+/// A switch of units and that period's own move together lie within this factor of [`UNIT_RATIO`].
+const UNIT_TOLERANCE: f64 = 1.4;
+/// After this many times that are whole minutes apart, rows are bars and not trades.
+const BAR_EVIDENCE: usize = 4;
+/// An endless feed of new names must not fill the memory.
+const MOST_SERIES: usize = 1 << 20;
+
+#[derive(Debug)]
+pub(crate) struct PriceChecks {
+    allows_repeats: bool,
+    unit_jumps: Option<UnitJumps>,
+    /// The latest time, and how many different ones have come, for as long as all are whole minutes apart.
+    bars: Option<(Time, usize)>,
+    series: HashMap<SmolStr, Latest>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Latest {
+    time: Option<Time>,
+    value: f64,
+    /// The power of [`UNIT_RATIO`] by which the unit differs from the first price's.
+    unit: i32,
+    /// How many prices in a row have had another unit than the first.
+    strays: u32,
+}
+
+impl PriceChecks {
+    pub fn new(origin: &Origin) -> Self {
+        // Live input comes in parts, so it has no first price whose unit the others could be given.
+        let unit_jumps = if origin.is_history { origin.options.unit_jumps } else { Some(UnitJumps::Keep) };
+        Self {
+            allows_repeats: origin.options.allow_repeats,
+            unit_jumps,
+            bars: Some((Time::MIN, 0)),
+            series: HashMap::default(),
+        }
+    }
+
+    /// Takes records that are in order of time within each series. Returns the batch again if its values had to change.
+    pub fn check(&mut self, batch: &Batch) -> Result<Option<Batch>, Rejection> {
+        let prices = || batch.records().filter(|record| record.kind == Kind::Price);
+        let mut mended = (self.unit_jumps == Some(UnitJumps::Undo)).then(|| batch.alike());
+        if prices().next().is_none() {
+            return Ok(None);
+        }
+        let forbids_repeats = !self.allows_repeats && self.are_bars(prices().filter_map(|record| record.time));
+        if !forbids_repeats && self.unit_jumps == Some(UnitJumps::Keep) {
+            return Ok(None);
+        }
+        if self.series.len() > MOST_SERIES {
+            self.series.clear();
+        }
+        let mut records = batch.records().peekable();
+        while let Some(&first) = records.peek() {
+            let Some(latest) = self.series.get_mut(first.series) else {
+                self.series.insert(first.series.into(), Latest { time: None, value: first.value, unit: 0, strays: 0 });
+                continue;
+            };
+            while let Some(mut record) = records.next_if(|record| record.series == first.series) {
+                if record.kind == Kind::Price {
+                    if forbids_repeats
+                        && record.time.is_some()
+                        && record.time == latest.time
+                        && record.value != latest.value
+                    {
+                        return Err(repeated(record, latest.value));
+                    }
+                    if latest.follow(record) && self.unit_jumps.is_none() {
+                        return Err(switched(record));
+                    }
+                    record.value /= if latest.unit == 0 { 1.0 } else { UNIT_RATIO.powi(latest.unit) };
+                }
+                mended.iter_mut().for_each(|mended| mended.push(record));
+            }
+        }
+        mended.iter_mut().for_each(|mended| batch.rejections().iter().for_each(|it| mended.reject(it.clone())));
+        Ok(mended)
+    }
+
+    /// Trades may share a time, and the last of them is the price. Bars may not.
+    fn are_bars(&mut self, times: impl Iterator<Item = Time>) -> bool {
+        let step = |(last, count): (Time, usize), time: Time| match time == last {
+            true => Some((last, count)),
+            false => (count == 0 || (time - last).0 % Span::MINUTE.0 == 0).then_some((time, count + 1)),
+        };
+        self.bars = self.bars.and_then(|bars| times.into_iter().try_fold(bars, step));
+        self.bars.is_some_and(|(_, count)| count >= BAR_EVIDENCE)
+    }
+}
+
+impl Latest {
+    /// Says whether this price ends a stretch in another unit. One such price alone is a bad print, which the engine
+    /// sets aside.
+    fn follow(&mut self, record: Record<'_>) -> bool {
+        self.time = record.time;
+        if record.value <= 0.0 || self.value <= 0.0 {
+            self.value = record.value;
+            return false;
+        }
+        let before = std::mem::replace(&mut self.value, record.value);
+        let is_jump =
+            |from: f64, to: f64| to > from * (UNIT_RATIO / UNIT_TOLERANCE) && to < from * (UNIT_RATIO * UNIT_TOLERANCE);
+        self.unit += i32::from(is_jump(before, record.value)) - i32::from(is_jump(record.value, before));
+        let strays = if self.unit == 0 { 0 } else { self.strays.saturating_add(1) };
+        std::mem::replace(&mut self.strays, strays) > 1 && self.unit == 0
+    }
+}
+
+#[cold]
+fn repeated(record: Record<'_>, before: f64) -> Rejection {
+    let time = record.time.unwrap_or_default();
+    let wall = TimeZone::UTC.to_datetime(time.timestamp());
+    let advice = if wall.weekday() == Weekday::Sunday && (1..=3).contains(&wall.hour()) {
+        "if the clocks went back, give the times' zone, such as --zone America/New_York"
+    } else {
+        "if the rows are of several series, give --series-column; if they are periods in their order, --time-column none"
+    };
+    let detail = format!(
+        "there are two prices for {}, {before} and {}: {advice}; or take the last with --allow-repeats",
+        time.brief(),
+        record.value
+    );
+    Rejection::new(record.line, Reason::Conflict, detail).of(record.series)
+}
+
+#[cold]
+fn switched(record: Record<'_>) -> Rejection {
+    let detail = format!(
+        "the price jumped by a factor of about {UNIT_RATIO} and here jumps back, as between pounds and pence: give \
+         --unit-jumps undo, or --unit-jumps keep if the moves are real"
+    );
+    Rejection::new(record.line, Reason::BadPrint, detail).of(record.series)
+}

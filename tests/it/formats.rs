@@ -1,0 +1,152 @@
+//! Files that are not plain text.
+
+use std::{io::Write, sync::Arc};
+
+use parquet::{
+    data_type::{ByteArrayType, DoubleType, Int32Type, Int64Type},
+    file::writer::SerializedFileWriter,
+    schema::parser::parse_message_type,
+};
+use tailwatch::record::{Batch, Mapping};
+
+use crate::{
+    misreads::{Day, Right, days, table},
+    support::*,
+};
+
+fn closes() -> String {
+    table("Date,Close", |day| format!("{},{}", day.iso(), day.price))
+}
+
+fn zipped(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, text) in members {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+#[test]
+fn zstd_and_zip_are_unpacked_and_a_cut_one_is_refused() {
+    let (scratch, text) = (Scratch::new(), closes());
+    let zstd = zstd::encode_all(text.as_bytes(), 1).unwrap();
+    for (name, bytes) in [("A.csv.zst", zstd), ("A.csv.zip", zipped(&[("README.txt", "Prices"), ("a.csv", &text)]))] {
+        let file = scratch.write(name, &bytes);
+        Right::Price.assert_replayed(&[&file], name);
+        assert_holds(&succeeds(&["replay", &file]), &["\nA: 59 returns"]);
+        assert_holds(&fails(&["replay", &scratch.write(name, &bytes[..bytes.len() - 30])]), &[name]);
+    }
+    let two = scratch.write("two.zip", zipped(&[("a.csv", &text), ("b.csv", "Date,Close\n2020-01-01,1\n")]));
+    assert_holds(&fails(&["replay", &two]), &["--sheet \"a.csv\""]);
+    Right::Price.assert_replayed(&[&two, "--sheet", "a.csv"], "two files");
+}
+
+#[test]
+fn other_binary_files_are_named_for_what_they_are() {
+    let scratch = Scratch::new();
+    for (start, name) in [
+        (&b"BZh61AY&SY\0"[..], "bzip2"),
+        (b"\xfd7zXZ\0\0", "xz"),
+        (b"ARROW1\0\0", "Feather"),
+        (b"[[1,2],[3,4]]", "JSON"),
+    ] {
+        assert_holds(&fails(&["replay", &scratch.write("a.dat", start)]), &[name]);
+    }
+    let japanese = closes().replace("Date,Close", "日付,終値,始値");
+    let file = scratch.write("a.csv", encoding_rs::SHIFT_JIS.encode(&japanese).0);
+    assert_holds(&fails(&["replay", &file]), &["--encoding", "shift_jis"]);
+    Right::Price.assert_replayed(&[&file, "--encoding", "shift_jis"], "Shift JIS");
+}
+
+/// A workbook with a sheet of notes, and then one of dates and prices under each name.
+fn workbook(names: &[&str]) -> Vec<u8> {
+    let text = |text: &str| format!("<c t='inlineStr'><is><t>{text}</t></is></c>");
+    let sheet = |rows: String| format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
+    let row = |day: &Day| format!("<row><c s='1'><v>{}</v></c><c><v>{}</v></c></row>", 44_928 + day.index, day.price);
+    let prices =
+        sheet(format!("<row>{}{}</row>", text("Day"), text("Close")) + &days().iter().map(row).collect::<String>());
+    let sheets = ["Notes"]
+        .iter()
+        .chain(names)
+        .zip(1..)
+        .map(|(name, id): (_, usize)| format!("<sheet name='{name}' sheetId='{id}' r:id='r{}'/>", id.min(2)));
+    let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let link = |id, part, target| format!("<Relationship Id='r{id}' Type='{kind}/{part}' Target='{target}'/>");
+    zipped(&[
+        ("_rels/.rels", &format!("<Relationships>{}</Relationships>", link(1, "officeDocument", "xl/workbook.xml"))),
+        (
+            "xl/workbook.xml",
+            &format!("<workbook xmlns:r='{kind}'><sheets>{}</sheets></workbook>", sheets.collect::<String>()),
+        ),
+        (
+            "xl/_rels/workbook.xml.rels",
+            &format!(
+                "<Relationships>{}{}</Relationships>",
+                link(1, "worksheet", "worksheets/1.xml"),
+                link(2, "worksheet", "worksheets/2.xml")
+            ),
+        ),
+        ("xl/styles.xml", "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>"),
+        ("xl/worksheets/1.xml", &sheet(format!("<row>{}</row>", text("From a vendor")))),
+        ("xl/worksheets/2.xml", &prices),
+    ])
+}
+
+#[test]
+fn a_workbook_is_read_from_its_only_table_or_the_sheet_that_is_named() {
+    let scratch = Scratch::new();
+    let one = scratch.write("one.xlsx", workbook(&["Prices"]));
+    Right::Price.assert_replayed(&[&one], "one table");
+    assert_holds(&succeeds(&["replay", &one]), &["to 2023-03-02"]);
+    let two = scratch.write("two.xlsx", workbook(&["Prices", "More"]));
+    assert_holds(&fails(&["replay", &two]), &["--sheet \"Prices\""]);
+    Right::Price.assert_replayed(&[&two, "--sheet", "Prices"], "two tables");
+}
+
+/// Writes the next column of a row group, with nulls where the iterator has `None`.
+macro_rules! column {
+    ($group:ident, $kind:ty, $cells:expr) => {{
+        let (mut column, cells) = ($group.next_column().unwrap().unwrap(), $cells.collect::<Vec<Option<_>>>());
+        let levels: Vec<i16> = cells.iter().map(|cell| cell.is_some().into()).collect();
+        let values: Vec<_> = cells.into_iter().flatten().collect();
+        column.typed::<$kind>().write_batch(&values, Some(&levels), None).unwrap();
+        column.close().unwrap();
+    }};
+}
+
+#[test]
+fn parquet_is_read_across_row_groups_with_its_nulls_dates_and_decimals() {
+    let schema = "message prices { optional int32 day (DATE); optional binary symbol (UTF8); optional double close; \
+                  optional int64 exact (DECIMAL(18, 5)); }";
+    let mut writer =
+        SerializedFileWriter::new(Vec::new(), Arc::new(parse_message_type(schema).unwrap()), Arc::default()).unwrap();
+    for days in days().chunks(25) {
+        let rows =
+            || days.iter().flat_map(|day| [(day, "A", Some(day.price)), (day, "C", None), (day, "B", Some(day.other))]);
+        let mut group = writer.next_row_group().unwrap();
+        column!(group, Int32Type, rows().map(|row| Some(19_359 + row.0.index as i32)));
+        column!(group, ByteArrayType, rows().map(|row| Some(row.1.into())));
+        column!(group, DoubleType, rows().map(|row| row.2));
+        column!(group, Int64Type, rows().map(|row| row.2.map(|price| (1e5 * price) as i64)));
+        group.close().unwrap();
+    }
+    let (scratch, bytes) = (Scratch::new(), writer.into_inner().unwrap());
+    let file = scratch.write("a.parquet", &bytes);
+    Right::BothPrices.assert_replayed(&[&file], "doubles");
+    Right::BothPrices.assert_replayed(&[&file, "--column", "exact"], "decimals");
+    assert_holds(&succeeds(&["replay", &file]), &["60 cells without a value", "to 2023-03-02"]);
+    assert_holds(&fails(&["replay", &scratch.write("cut.parquet", &bytes[..bytes.len() / 2])]), &["damaged"]);
+}
+
+#[test]
+fn a_field_mapping_takes_the_mid_of_bid_and_ask() {
+    let (mapping, mut batch): (Mapping, _) =
+        (toml::from_str("series = 's'\nbid = 'b'\nask = 'a'").unwrap(), Batch::default());
+    for message in [r#"{"s":" A ","b":"99","a":101}"#, r#"{"s":"A","b":0,"a":101}"#, r#"{"pong":1}"#] {
+        mapping.decode(message.as_bytes(), 1, &mut batch);
+    }
+    assert_eq!(batch.records().map(|record| (record.series, record.value)).collect::<Vec<_>>(), [("A", 100.0)]);
+    assert_eq!(batch.rejections().len(), 1);
+    assert!(toml::from_str::<Mapping>("series = 's'\nbid = 'b'").is_err());
+}
