@@ -5,6 +5,7 @@ mod kafka;
 mod server;
 mod users;
 mod validate;
+mod webhook;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ pub use kafka::{Group, Kafka};
 use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
 pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
+pub use webhook::{Endpoint, Webhook, WebhookFormat};
 
 use crate::{
     engine::{Overrides, Positions, Rules, Settings},
@@ -34,6 +36,7 @@ pub struct Config {
     pub websocket: Vec<WebSocket>,
     pub nats: Vec<Nats>,
     pub kafka: Option<Kafka>,
+    pub webhook: Vec<Webhook>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

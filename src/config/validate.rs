@@ -102,6 +102,7 @@ fn users(config: &Config, document: &mut Document<'_>) {
 
 pub fn daemon(config: &Config, document: &mut Document<'_>) {
     kafka(config, document);
+    super::webhook::validate(&config.webhook, document);
     users(config, document);
     let server = &config.server;
     let ranges = [

@@ -13,6 +13,7 @@ mod scrape;
 mod shared;
 mod supervisor;
 mod tcp;
+mod webhook;
 mod worker;
 
 use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};

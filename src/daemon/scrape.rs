@@ -28,6 +28,10 @@ families! {
         Writable = "state_writable" gauge "0 while the state cannot be written, and input is refused or held.",
         Reloaded = "config_last_reload_successful" gauge "0 if the latest reload was refused, so that an older config is in force.",
         DroppedLines = "log_lines_dropped_total" counter "Log lines lost to a stalled reader. The journal still has every event.",
+        WebhookUp = "webhook_up" gauge "0 while a message cannot be delivered.",
+        WebhookMessages = "webhook_messages_total" counter "Messages delivered.",
+        WebhookFailures = "webhook_failures_total" counter "Attempts to deliver that failed.",
+        WebhookMissed = "webhook_missed_events_total" counter "Events that left the journal before they could be posted.",
         SourceUp = "source_up" gauge "1 while the source is connected.",
         SourceLag = "source_lag_seconds" gauge "How old the source's latest record was on arrival.",
         SourceReconnects = "source_reconnects_total" counter "Attempts to connect the source again.",
@@ -95,6 +99,13 @@ fn own_metrics(shared: &Shared) -> Exposition {
     own.add(Metric::Writable, &[], shared.health.can_write().into());
     own.add(Metric::Reloaded, &[], (!shared.health.config_refused.load(Relaxed)).into());
     own.add(Metric::DroppedLines, &[], logging::dropped_lines() as f64);
+    for (name, status) in shared.webhooks.lock().iter() {
+        let (labels, status) = ([&*label("webhook", name)], *status.lock());
+        own.add(Metric::WebhookUp, &labels, (!status.is_failing).into());
+        own.add(Metric::WebhookMessages, &labels, status.messages as f64);
+        own.add(Metric::WebhookFailures, &labels, status.failures as f64);
+        own.add(Metric::WebhookMissed, &labels, status.missed_events as f64);
+    }
     for (name, status) in shared.source_statuses() {
         let labels = [&*label("source", &name)];
         own.add(Metric::SourceUp, &labels, (status.up == Some(true)).into());

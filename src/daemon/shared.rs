@@ -33,10 +33,20 @@ pub struct Shared {
     pub is_sharded: bool,
     pub access: CurrentAccess,
     pub sources: Mutex<BTreeMap<Arc<str>, Arc<Mutex<Status>>>>,
+    pub webhooks: Mutex<BTreeMap<String, Arc<Mutex<WebhookStatus>>>>,
     pub health: Health,
     pub recorder: PrometheusHandle,
     pub stop: CancellationToken,
     pub tasks: TaskTracker,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WebhookStatus {
+    /// Its latest attempt failed.
+    pub is_failing: bool,
+    pub messages: u64,
+    pub failures: u64,
+    pub missed_events: u64,
 }
 
 pub struct Health {

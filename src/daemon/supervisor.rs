@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use tokio::task::{JoinHandle, block_in_place};
 
-use super::{access::Access, logging::RejectionLog, shared::Shared};
+use super::{access::Access, logging::RejectionLog, shared::Shared, webhook::Webhooks};
 use crate::{
     config::{Config, History},
     engine::{Arrival, Command, Input},
@@ -18,13 +18,14 @@ use crate::{
 pub struct Supervisor {
     shared: Arc<Shared>,
     running: Vec<(Feed, Inlet, JoinHandle<()>)>,
+    webhooks: Webhooks,
     loaded: Vec<History>,
     first: Option<Config>,
 }
 
 impl Supervisor {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, running: Vec::new(), loaded: Vec::new(), first: None }
+        Self { shared, running: Vec::new(), webhooks: Webhooks::default(), loaded: Vec::new(), first: None }
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
@@ -48,6 +49,8 @@ impl Supervisor {
             "joining or leaving a Kafka group needs a restart"
         );
         let rules = config.rules();
+        // Webhooks come first, so that a new one posts the events that the rest of this config gives.
+        self.webhooks.run_only(&config.webhook, &self.shared).await?;
         if *self.shared.ledger.lock().engine.rules() != rules {
             self.apply(Input::Command(Command::Configure(rules.into()), now())).await?;
         }

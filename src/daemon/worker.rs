@@ -74,6 +74,7 @@ impl Worker {
             is_sharded,
             access: CurrentAccess::new(access),
             sources: Default::default(),
+            webhooks: Default::default(),
             health: Default::default(),
             recorder,
             stop: Default::default(),

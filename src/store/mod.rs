@@ -27,7 +27,7 @@ mod snapshot;
 
 pub use backup::back_up;
 pub use directory::{DEFAULT_DIR, FORMAT, StateDir};
-pub use journal::{Filter, Journal, JournalEnd, Page, SharedJournal};
+pub use journal::{Filter, Journal, JournalEnd, Page, SharedJournal, check_kind};
 pub use ledger::{Answer, Cursor, Entry, Key, Ledger};
 pub use log::{Log, Syncer};
 pub use outcome::{Outcome, Receipt};

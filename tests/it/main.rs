@@ -21,4 +21,5 @@ mod retrospective;
 mod secrets;
 mod study;
 mod support;
+mod webhooks;
 mod websocket;

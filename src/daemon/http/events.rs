@@ -9,8 +9,7 @@ use serde::Deserialize;
 use super::{Daemon, Failure, extract::Query, lanes::Lane};
 use crate::{
     daemon::shared::Shared,
-    engine::Detail,
-    store::{Filter, Page},
+    store::{Filter, Page, check_kind},
     time::{End, Time},
 };
 
@@ -78,12 +77,6 @@ pub async fn search(shared: &Shared, filter: Filter) -> Result<Page, Failure> {
 
 /// The kinds of event in a list that is separated by commas.
 pub fn kinds(list: Option<String>) -> Result<Vec<String>, Failure> {
-    let kinds: Vec<String> = list.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
-    match kinds.iter().find(|kind| !Detail::NAMES.contains(&kind.as_str())) {
-        Some(unknown) => Err(Failure::bad_request(format!(
-            "{unknown:?} is no kind of event: the kinds are {}",
-            Detail::NAMES.join(", ")
-        ))),
-        None => Ok(kinds),
-    }
+    let checked = |kind: &str| check_kind(kind).map(|()| kind.to_owned()).map_err(Failure::bad_request);
+    list.iter().flat_map(|list| list.split(',')).map(checked).collect()
 }

@@ -13,7 +13,7 @@ use std::{
 
 pub(super) use check::{CheckedJournal, check};
 pub use follow::SharedJournal;
-pub use query::{Filter, Page};
+pub use query::{Filter, Page, check_kind};
 use serde::{Deserialize, Serialize};
 
 use super::{

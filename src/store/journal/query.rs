@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Index, Journal, lines};
 use crate::{
+    engine::Detail,
     store::{StateDir, directory::FileKind},
     time::Time,
 };
@@ -61,6 +62,12 @@ impl<'a> Heading<'a> {
     fn of(line: &'a [u8]) -> Option<Self> {
         serde_json::from_slice(line).ok()
     }
+}
+
+/// Refuses a kind of event that does not exist, since a filter on it would find nothing and say nothing.
+pub fn check_kind(kind: &str) -> Result<(), String> {
+    let unknown = || format!("{kind:?} is no kind of event: the kinds are {}", Detail::NAMES.join(", "));
+    Detail::NAMES.contains(&kind).then_some(()).ok_or_else(unknown)
 }
 
 impl Filter {
