@@ -2,6 +2,7 @@
 
 pub mod backtest;
 pub mod bands;
+pub mod breadth;
 pub mod cache;
 pub mod detector;
 pub mod estimate;
