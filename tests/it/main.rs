@@ -7,6 +7,7 @@ mod durability;
 mod event_stream;
 mod feeds;
 mod files;
+mod forecast;
 mod formats;
 mod fuzz;
 #[cfg(feature = "kafka")]

@@ -1,4 +1,4 @@
-//! The forecast's tuned constants.
+//! The forecast's tuned constants. `benches/forecast` holds the search that chose them.
 
 /// A rate is the weight that an average gives its newest value.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,8 +28,6 @@ pub struct Constants {
 }
 
 pub const FILTERS: usize = 8;
-/// The index of the filter that holds the usual size.
-pub const USUAL: usize = FILTERS - 1;
 /// The rate of the usual size and of the mean.
 pub const USUAL_RATE: f64 = 0.0005;
 

@@ -47,6 +47,7 @@ fn student_survival(value: f64) -> f64 {
 pub struct Histogram {
     /// In two halves, because serde stores arrays of at most 32.
     counts: [[f32; BINS / 2]; 2],
+    total: f64,
 }
 
 impl Histogram {
@@ -54,11 +55,13 @@ impl Histogram {
     pub fn add(&mut self, standardized: f64) {
         let position = BINS_BELOW_ZERO + BINS_PER_UNIT * standardized / (BEND + standardized.abs());
         self.counts.as_flattened_mut()[usize::from(position as u8).min(BINS - 1)] += 1.0;
+        self.total += 1.0;
     }
 
     /// Forgets as much as `losses` new losses call for.
     pub fn age(&mut self, losses: u64) {
         let kept = 1.0 - losses as f32 / MEMORY;
+        self.total *= f64::from(kept);
         for count in self.counts.as_flattened_mut() {
             // Dropping what is negligible keeps the counts clear of subnormal numbers, which are slow.
             *count = if *count > 1e-6 { *count * kept } else { 0.0 };
@@ -67,9 +70,7 @@ impl Histogram {
 
     /// VaR and ES, with the losses of a bin spread evenly over it.
     pub fn risk(&self, level: Level, prior_losses: f64) -> Risk {
-        let [low, high] = &self.counts;
-        let total: f32 = low.iter().zip(high).map(|(low, high)| low + high).sum();
-        let tail = level.tail() * (f64::from(total) + prior_losses);
+        let tail = level.tail() * (self.total + prior_losses);
         let (mut left, mut sum, mut var) = (tail, 0.0, 0.0);
         for (bin, &count) in LAYOUT.iter().zip(self.counts.as_flattened()).rev() {
             let mass = f64::from(count) + prior_losses * bin.prior;

@@ -8,6 +8,7 @@
 //! A scale that grows a thousandfold therefore takes about ten losses to follow. Scheduled news is not foreseen.
 
 mod constants;
+mod filters;
 mod histogram;
 mod marks;
 mod scale;
@@ -88,12 +89,12 @@ impl Forecaster {
             return self.start(constants, loss);
         }
 
+        let exception = loss > self.scale.risk(self.corrected(self.corrected_var), 0.0).var;
         let standardized = self.scale.standardize(loss);
-        let exception = standardized > self.corrected(self.corrected_var);
         let step = constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
         self.correction = (self.correction * (1.0 - constants.correction_decay) + step).clamp(-0.5, 1.0);
-        self.histogram.add(standardized);
         self.scale.observe(constants, loss, marks.unwrap_or_default());
+        self.histogram.add(standardized);
         if self.scale.count().is_multiple_of(REFRESH_EVERY) {
             self.histogram.age(REFRESH_EVERY);
             self.refresh(constants);

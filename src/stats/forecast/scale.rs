@@ -1,16 +1,11 @@
 //! The mean and the scale of the next loss.
-//!
-//! Eight filters each average the size of a loss: some quickly and some slowly, some counting losses more and some
-//! gains, and one hardly moving at all. The scale is their blend. After each loss, weight moves to the filters that
-//! erred on the right side (exponentiated gradient, to first order), so each series finds its own dynamics.
-
-use std::array::from_fn;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Constants, LEAST_MOVE, Marks,
-    constants::{FILTERS, USUAL, USUAL_RATE},
+    constants::USUAL_RATE,
+    filters::{Filters, greater, lesser, within},
     marks::MarksRatio,
 };
 use crate::stats::Risk;
@@ -19,12 +14,6 @@ use crate::stats::Risk;
 const CAP: f64 = 8.0;
 /// The share of the peak that is left after each loss. Jumps that come once in 70 losses end up counting in full.
 const PEAK_MEMORY: f64 = 0.99;
-/// No filter falls below this share of the usual size.
-const LEAST_SHARE: f64 = 0.05;
-/// The bounds on the rate at which the weights learn.
-const LEARNING_RATES: (f64, f64) = (0.015, 0.12);
-/// The rate at which the weights return to their starting values, so that no filter is lost for good.
-const WEIGHT_RETURN: f64 = 0.0003;
 /// The mean counts once its square is this many times the squared usual size over the count: about 2.5 standard errors.
 const MEAN_EVIDENCE: f64 = 10.0;
 /// How much trust in marks is lost with each period that has none.
@@ -32,10 +21,7 @@ const TRUST_DECAY: f64 = 0.2;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Scale {
-    filters: [f64; FILTERS],
-    weights: [f64; FILTERS],
-    /// The filters' weighted mean.
-    blend: f64,
+    filters: Filters,
     /// The part of `mean` that stands out of its noise.
     centre: f64,
     /// What multiplies a standardized VaR, and what multiplies ES's excess over it.
@@ -58,9 +44,7 @@ impl Scale {
         let moves: Vec<f64> = sizes.filter(|&size| size > LEAST_MOVE / 2.0).collect();
         let size = moves.len() as f64 / losses.len() as f64 * median(moves);
         let mut scale = Self {
-            filters: [size; FILTERS],
-            weights: constants.weights,
-            blend: size,
+            filters: Filters::new(constants, size),
             mean,
             count: losses.len() as u64,
             marks_filter: size,
@@ -90,7 +74,7 @@ impl Scale {
     #[inline]
     pub fn observe(&mut self, constants: &Constants, loss: f64, marks: Marks) {
         self.count += 1;
-        let (cap, per_blend, even_rate) = (self.cap(), 1.0 / self.blend, 1.0 / self.count as f64);
+        let (cap, even_rate) = (self.cap(), 1.0 / self.count as f64);
         let change = within(loss - self.centre, cap);
         self.mean += greater(even_rate, USUAL_RATE) * within(loss - self.mean, cap);
         self.peak = greater(PEAK_MEMORY * self.peak, change.abs());
@@ -98,7 +82,7 @@ impl Scale {
         let (mut size, mut trust) = (change.abs(), 0.0);
         if marks.count > 1 {
             let marks_size = marks.size(change).min(cap);
-            let ratio = self.marks_ratio.observe(size * per_blend, marks_size * per_blend);
+            let ratio = self.marks_ratio.observe(size / self.filters.blend(), marks_size / self.filters.blend());
             trust = marks.trust();
             size += trust * (ratio * marks_size - size);
         }
@@ -106,38 +90,23 @@ impl Scale {
         let [marks_rate, marks_direction, _] = constants.marks_filter;
         self.marks_filter += marks_rate * (size + marks_direction * change - self.marks_filter);
 
-        let learning = lesser(greater(constants.learning * even_rate, LEARNING_RATES.0), LEARNING_RATES.1);
-        let surprise = learning * (lesser(size * per_blend, CAP) - 1.0);
-        let weights: [f64; FILTERS] = from_fn(|index| {
-            let gain = within(surprise * (self.filters[index] * per_blend - 1.0), 0.5);
-            self.weights[index] * (1.0 - WEIGHT_RETURN + gain) + WEIGHT_RETURN * constants.weights[index]
-        });
-
-        let (rates, directions) = constants.filters();
-        let least = LEAST_SHARE * self.filters[USUAL];
-        self.filters = from_fn(|index| {
-            let (filter, rate) = (self.filters[index], greater(rates[index], even_rate));
-            greater(filter + rate * (size + directions[index] * change - filter), least)
-        });
-        let per_total = 1.0 / sum(weights);
-        self.blend = sum(from_fn(|index| weights[index] * self.filters[index])) * per_total;
-        self.weights = weights.map(|weight| weight * per_total);
+        self.filters.observe(constants, size, change, even_rate);
         self.settle(constants, even_rate);
     }
 
     fn cap(&self) -> f64 {
-        greater(CAP * self.blend, 2.0 * self.peak)
+        greater(CAP * self.filters.blend(), 2.0 * self.peak)
     }
 
     /// Works out the centre and the scales. `even_rate` is one over the count.
     #[inline]
     fn settle(&mut self, constants: &Constants, even_rate: f64) {
-        let usual = self.filters[USUAL];
+        let usual = self.filters.usual();
         let noise = MEAN_EVIDENCE * usual * usual * greater(even_rate, USUAL_RATE / 2.0);
         self.centre = if self.mean * self.mean > noise { self.mean - noise / self.mean } else { 0.0 };
 
         let floor = constants.floor * usual;
-        let mut scale = (self.blend * self.blend + floor * floor).sqrt();
+        let mut scale = (self.filters.blend().powi(2) + floor * floor).sqrt();
         if self.marks_trust > 0.0 {
             scale += self.marks_trust * constants.marks_filter[2] * (greater(self.marks_filter, 0.0) - scale);
         }
@@ -150,24 +119,4 @@ impl Scale {
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
-}
-
-/// Adds in pairs, which the compiler may not do by itself.
-fn sum(values: [f64; FILTERS]) -> f64 {
-    let halves: [f64; 4] = from_fn(|index| values[index] + values[index + 4]);
-    (halves[0] + halves[2]) + (halves[1] + halves[3])
-}
-
-// Unlike `f64::max` and `f64::min`, these make no promise about NaN, so each is one instruction.
-
-fn greater(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-fn within(value: f64, bound: f64) -> f64 {
-    lesser(greater(value, -bound), bound)
 }
