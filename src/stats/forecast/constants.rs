@@ -33,17 +33,17 @@ pub const USUAL_RATE: f64 = 0.0005;
 
 impl Constants {
     pub const TUNED: Self = Self {
-        rates: [0.3, 0.07, 0.02],
-        direction: 3.5,
-        weights: [0.16, 0.02, 0.04, 0.135, 0.04, 0.01, 0.2, 0.395],
-        learning: 40.0,
-        floor: 0.33,
-        jump_share: 0.3,
+        rates: [0.3, 0.1, 0.03],
+        direction: 5.0,
+        weights: [0.08, 0.035, 0.03, 0.23, 0.06, 0.01, 0.135, 0.42],
+        learning: 64.0,
+        floor: 0.46,
+        jump_share: 0.21,
         prior_scale: 0.8,
         prior_losses: 700.0,
         correction_step: 0.03,
-        correction_decay: 0.004,
-        marks_filter: [0.5, 0.25, 0.35],
+        correction_decay: 0.003,
+        marks_filter: [0.4, 0.3, 0.4],
     };
 
     /// Each filter's rate and direction: three of any move, two each of losses and of gains, and the usual size.

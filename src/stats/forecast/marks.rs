@@ -4,34 +4,34 @@ use serde::{Deserialize, Serialize};
 
 /// How many marked periods the starting ratio counts for.
 const PRIOR_PERIODS: f64 = 30.0;
-/// The starting ratio of a loss's size to that of its marks. A random walk has 0.8, and gaps raise it.
-const PRIOR_RATIO: f64 = 0.9;
+/// The starting ratio of a loss's size to that of its marks. A random walk has 1, and gaps raise it.
+const PRIOR_RATIO: f64 = 1.15;
 /// The weight that a marked period keeps from one to the next.
 const MEMORY: f64 = 0.998;
 
 /// The moves between the marks of one period, from the close before it, in the unit of the losses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Marks {
-    /// The sum of the squared moves.
-    pub squares: f64,
+    /// The sum of the absolute moves. It foretells more than that of their squares, which one gap can dominate.
+    pub distance: f64,
     pub count: u32,
 }
 
 impl Marks {
     /// Takes the move from one mark to the next. A mark that repeats the one before says nothing.
     pub fn add(&mut self, change: f64) {
-        self.squares += change * change;
+        self.distance += change.abs();
         self.count = self.count.saturating_add(u32::from(change != 0.0));
     }
 
     /// As if every move had been multiplied by `factor`.
     pub fn scaled(self, factor: f64) -> Self {
-        Self { squares: self.squares * factor * factor, ..self }
+        Self { distance: self.distance * factor.abs(), ..self }
     }
 
-    /// The period's volatility, up to a factor. Marks that fall short of `loss` are taken to have reached it evenly.
+    /// The period's volatility, up to a factor. Marks that fall short of `loss` are taken to have reached it.
     pub(super) fn size(self, loss: f64) -> f64 {
-        self.squares.max(loss * loss / f64::from(self.count)).sqrt()
+        self.distance.max(loss.abs()) / f64::from(self.count).sqrt()
     }
 
     /// How far the marks are trusted over the close alone, from 0 to 1.

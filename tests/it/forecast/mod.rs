@@ -49,7 +49,7 @@ fn on_hourly_series_the_forecast_beats_an_ewma_filter() {
 
 #[test]
 fn hourly_marks_improve_the_daily_forecast() {
-    for (file, least) in [("intraday/us_stocks_1h.csv.gz", 0.015), ("intraday/fx_1h.csv.gz", 0.0)] {
+    for (file, least) in [("intraday/us_stocks_1h.csv.gz", 0.025), ("intraday/fx_1h.csv.gz", 0.0)] {
         let Some(hourly) = series_in(file) else { return };
         let gain = mean(hourly.iter().map(|series| gain_from_marks(TUNED, &series.by_day())));
         assert!(gain > least, "{file}: {gain}");
