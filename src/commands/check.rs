@@ -29,7 +29,7 @@ impl Check {
     pub fn run(self) -> Result<()> {
         let config = Config::load(Some(&self.config), Purpose::Daemon)?;
         let mut out = std::io::stdout().lock();
-        let (rules, books, feeds) = (config.series.len(), config.book.len(), config.feeds().count());
+        let (rules, books, feeds) = (config.series.len(), config.book.len(), config.sources().len());
         writeln!(out, "{} is valid. Series rules: {rules}, books: {books}, feeds: {feeds}.", self.config.display())?;
         writeln!(out, "False upward breaks to expect per day, at most:")?;
         writeln!(out, "  defaults: {}", self.false_breaks(&config.default_settings()))?;

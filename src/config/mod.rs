@@ -1,17 +1,18 @@
 //! The configuration file.
 
 mod document;
-mod kafka;
 mod server;
 mod users;
 mod validate;
 mod webhook;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use document::Document;
-pub use kafka::{Group, Kafka};
 use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
 pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
@@ -20,7 +21,7 @@ pub use webhook::{Endpoint, Webhook, WebhookFormat};
 use crate::{
     engine::{Overrides, Positions, Rules, Settings},
     record::ReadOptions,
-    sources::{Feed, follow::Follow, nats::Nats, websocket::WebSocket},
+    sources::{SourceConfig, follow::Follow, kafka::Kafka, nats::Nats, websocket::WebSocket},
 };
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -105,11 +106,12 @@ impl Config {
         self.kafka.as_ref().is_some_and(|kafka| kafka.group.is_some())
     }
 
-    pub fn feeds(&self) -> impl Iterator<Item = Feed> {
-        let follows = self.follow.iter().cloned().map(Feed::Follow);
-        follows
-            .chain(self.websocket.iter().cloned().map(Feed::WebSocket))
-            .chain(self.nats.iter().cloned().map(Feed::Nats))
+    pub fn sources(&self) -> Vec<Arc<dyn SourceConfig>> {
+        fn each<T: SourceConfig + Clone>(tables: &[T]) -> impl Iterator<Item = Arc<dyn SourceConfig>> {
+            tables.iter().map(|table| Arc::new(table.clone()) as _)
+        }
+        let feeds = each(&self.follow).chain(each(&self.websocket)).chain(each(&self.nats));
+        feeds.chain(each(self.kafka.as_slice())).collect()
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
@@ -117,6 +119,6 @@ impl Config {
         tls.chain(&mut self.server.state_dir)
             .chain(self.history.iter_mut().flat_map(|history| &mut history.files))
             .chain(self.follow.iter_mut().map(|follow| &mut follow.path))
-            .chain(self.nats.iter_mut().flat_map(|nats| &mut nats.ca))
+            .chain(self.nats.iter_mut().flat_map(|nats| nats.ca.iter_mut().chain(&mut nats.credentials)))
     }
 }

@@ -44,40 +44,21 @@ pub fn rules(config: &Config, document: &mut Document<'_>) {
     }
 }
 
-fn kafka(config: &Config, document: &mut Document<'_>) {
-    let Some(kafka) = &config.kafka else { return };
+fn kafka_group(config: &Config, document: &mut Document<'_>) {
     let sharded = config.is_sharded();
-    let mut topics: Vec<_> = kafka
-        .topic
-        .iter()
-        .chain(&kafka.events_topic)
-        .chain(kafka.group.iter().map(|group| &group.state_topic))
-        .collect();
-    topics.sort();
     let faults = [
-        (!cfg!(feature = "kafka"), "kafka", "this tailwatch was built without Kafka: build it with --features kafka"),
-        (topics.is_empty(), "kafka", "[kafka] needs a topic, an events_topic or both"),
-        (
-            topics.windows(2).any(|pair| pair[0] == pair[1]),
-            "kafka",
-            "records, events and state each need a topic of their own",
-        ),
-        (sharded && kafka.topic.is_none(), "kafka", "a group needs a topic to share"),
         (
             sharded && !config.book.is_empty(),
             "book",
             "an instance of a group sees only some of a book's members: run books on an instance without [kafka.group]",
         ),
         (
-            sharded && (config.feeds().next().is_some() || !config.history.is_empty() || config.server.tcp.is_some()),
+            sharded && (config.sources().len() > 1 || !config.history.is_empty() || config.server.tcp.is_some()),
             "kafka",
             "an instance of a group takes records from its topic alone: send history and other feeds to that topic",
         ),
     ];
     faults.into_iter().filter(|fault| fault.0).for_each(|(_, table, message)| document.fault(table, 0, "", message));
-    if let Err(error) = kafka.check() {
-        document.fault("kafka", 0, "properties", error);
-    }
 }
 
 /// The journal names who acted, so a name and a token must each point to one user.
@@ -101,7 +82,7 @@ fn users(config: &Config, document: &mut Document<'_>) {
 }
 
 pub fn daemon(config: &Config, document: &mut Document<'_>) {
-    kafka(config, document);
+    kafka_group(config, document);
     super::webhook::validate(&config.webhook, document);
     users(config, document);
     let server = &config.server;
@@ -128,13 +109,13 @@ pub fn daemon(config: &Config, document: &mut Document<'_>) {
             .for_each(|path| check("history", index, "files", crate::files::probe(path, &history.read)));
     }
 
-    let feeds: Vec<_> = config.feeds().collect();
+    let feeds = config.sources();
     let mut names = BTreeSet::from(["http", "tcp", "stdin", "kafka", "kafka-events"]);
     for (index, feed) in
         feeds.chunk_by(|left, right| left.table() == right.table()).flat_map(|same| same.iter().enumerate())
     {
-        check(feed.table(), index, "", feed.check());
-        let name = feed.name();
+        check(feed.table(), index, "", feed.build().map(drop));
+        let Some(name) = feed.name() else { continue };
         let is_plain =
             !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
         if !is_plain || !names.insert(name) {

@@ -5,8 +5,6 @@ mod access;
 mod clock;
 mod committer;
 mod http;
-#[cfg(feature = "kafka")]
-mod kafka;
 mod listener;
 pub mod logging;
 mod scrape;
@@ -95,8 +93,6 @@ impl Daemon {
         }
         shared.tasks.spawn(clock::tick(shared.clone()));
         listen(ports, &shared, &self.config)?;
-        #[cfg(feature = "kafka")]
-        self.config.kafka.iter().try_for_each(|config| kafka::start(config, &shared))?;
         _ = sd_notify::notify(&[NotifyState::Ready]);
 
         loop {

@@ -13,7 +13,7 @@ use crate::{
         metrics::SeriesMetrics,
     },
     record::Reason,
-    sources::now,
+    sources::{Gap, now},
 };
 
 const DELAY_BUCKETS: [f64; 14] = [2e-4, 5e-4, 1e-3, 1.5e-3, 2e-3, 3e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.5, 2.0, 10.0];
@@ -36,6 +36,8 @@ families! {
         SourceLag = "source_lag_seconds" gauge "How old the source's latest record was on arrival.",
         SourceReconnects = "source_reconnects_total" counter "Attempts to connect the source again.",
         SourceRecords = "source_records_total" counter "Lines and records received from the source.",
+        SourceGaps = "source_gaps_total" counter "Times that records of the source were, or may have been, missed.",
+        SourceLastGap = "source_last_gap_timestamp_seconds" gauge "When the source last had a gap.",
     }
 }
 
@@ -112,6 +114,11 @@ fn own_metrics(shared: &Shared) -> Exposition {
         own.add(Metric::SourceReconnects, &labels, status.reconnects as f64);
         own.add(Metric::SourceRecords, &labels, status.records as f64);
         status.lag_seconds.into_iter().for_each(|lag| own.add(Metric::SourceLag, &labels, lag));
+        for (gap, gaps) in Gap::ALL.into_iter().zip(status.gaps) {
+            let labels = [labels[0], &label("reason", gap.name())];
+            own.add(Metric::SourceGaps, &labels, gaps.count as f64);
+            gaps.latest.into_iter().for_each(|time| own.add(Metric::SourceLastGap, &labels, time.0 as f64 / 1e9));
+        }
     }
     own
 }

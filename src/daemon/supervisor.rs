@@ -12,12 +12,12 @@ use crate::{
     engine::{Arrival, Command, Input},
     files,
     record::Batch,
-    sources::{Feed, Inlet, Work, now},
+    sources::{Inlet, SourceConfig, Work, now},
 };
 
 pub struct Supervisor {
     shared: Arc<Shared>,
-    running: Vec<(Feed, Inlet, JoinHandle<()>)>,
+    running: Vec<(Arc<dyn SourceConfig>, Inlet, JoinHandle<()>)>,
     webhooks: Webhooks,
     loaded: Vec<History>,
     first: Option<Config>,
@@ -58,9 +58,9 @@ impl Supervisor {
             self.warm_start(history, batches).await?;
         }
         self.loaded.clone_from(&config.history);
-        self.run_only(config.feeds().collect()).await;
+        self.run_only(config.sources()).await?;
 
-        let fixed = |Config { server, kafka, .. }: &Config| {
+        let fixed = |Config { server, .. }: &Config| {
             (
                 server.listen,
                 server.tcp,
@@ -69,12 +69,11 @@ impl Supervisor {
                 server.log_format,
                 server.max_connections,
                 server.journal_megabytes,
-                kafka.clone(),
             )
         };
         if fixed(self.first.get_or_insert_with(|| config.clone())) != fixed(config) {
             tracing::warn!(
-                "the addresses, the state directory, the use of TLS, the log format, [kafka] and the limits on connections and the journal change only at a restart"
+                "the addresses, the state directory, the use of TLS, the log format and the limits on connections and the journal change only at a restart"
             );
         }
         Ok(())
@@ -100,20 +99,24 @@ impl Supervisor {
         Ok(())
     }
 
-    /// A feed whose config has not changed keeps its connection.
-    async fn run_only(&mut self, feeds: Vec<Feed>) {
-        for (_, inlet, task) in self.running.extract_if(.., |(feed, ..)| !feeds.contains(feed)) {
+    /// A source whose config has not changed keeps its connection.
+    async fn run_only(&mut self, configs: Vec<Arc<dyn SourceConfig>>) -> Result<()> {
+        let new = configs.iter().filter(|config| !self.running.iter().any(|running| running.0.is_same(&***config)));
+        let new = new.map(|config| Ok((config, config.build()?))).collect::<Result<Vec<_>>>()?;
+        let is_wanted = |running: &dyn SourceConfig| configs.iter().any(|config| config.is_same(running));
+        for (_, inlet, task) in self.running.extract_if(.., |running| !is_wanted(&*running.0)) {
             inlet.stop.cancel();
             _ = task.await;
             self.shared.sources.lock().remove(&inlet.name);
         }
-        for feed in feeds {
-            if !self.running.iter().any(|running| running.0 == feed) {
-                let inlet = self.shared.inlet(feed.name());
-                let task = self.shared.tasks.spawn(feed.clone().run(inlet.clone()));
-                self.running.push((feed, inlet, task));
+        for (config, sources) in new {
+            for source in sources {
+                let inlet = self.shared.inlet(&source.name);
+                let task = self.shared.tasks.spawn((source.run)(inlet.clone()));
+                self.running.push((config.clone(), inlet, task));
             }
         }
+        Ok(())
     }
 }
 

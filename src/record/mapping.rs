@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::Deserialize;
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::{
     Batch, Kind, MAX_JSON_DEPTH, Reason, Record, Rejection, json::is_too_deep, number::mid, parse_number, parse_time,
@@ -92,6 +93,8 @@ struct Fields {
     bid: Option<Path>,
     ask: Option<Path>,
     time: Option<Path>,
+    /// A rising number, such as a trade's id, that puts the records of one message in order.
+    sequence: Option<Path>,
     kind: Option<Kind>,
     /// Put before each name, to keep two venues' symbols apart.
     #[serde(default)]
@@ -145,7 +148,14 @@ impl Mapping {
         }
         // Where `only` says what a record is, one that lacks its value is a fault. Otherwise it is a control message.
         let to_record = self.value.0.iter().rposition(|step| *step == Step::Each).map_or(0, |last| last + 1);
+        let mut records = Vec::new();
         walk(&self.value.0[..to_record], &message, &mut Vec::new(), &mut |_, places| {
+            records.push(SmallVec::<[usize; 2]>::from_slice(places))
+        });
+        if let Some(sequence) = &self.fields.sequence {
+            records.sort_by_cached_key(|places| text(sequence.find(&message, places)?).parse::<u128>().ok());
+        }
+        for places in &records {
             let find = |path: &Path| path.find(&message, places).map(text);
             let wanted = self.fields.only.iter().all(|(path, wanted)| find(path).is_some_and(|found| found == *wanted));
             if wanted
@@ -154,7 +164,7 @@ impl Mapping {
             {
                 batch.reject(rejection);
             }
-        });
+        }
         outcome
     }
 

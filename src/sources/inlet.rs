@@ -1,20 +1,22 @@
 //! One source's way into the queue, and its health.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Queue, Unanswered, Work, now};
+use super::{Gap, GapCount, Queue, Unanswered, Work, now};
 use crate::{
     engine::{Arrival, Input},
     record::Batch,
     store::{Cursor, Entry},
+    time::Span,
 };
 
 /// Beyond this many in one batch, bad lines are only counted.
 pub const LISTED_REJECTIONS: usize = 100;
+const GAP_LOG_INTERVAL: Span = Span::MILLISECOND.times(10_000);
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Status {
@@ -26,6 +28,11 @@ pub struct Status {
     pub lag_seconds: Option<f64>,
     /// It has a backlog, which may hold records of open bars.
     pub behind: bool,
+    /// Its series are not all loaded yet, so the daemon is not ready.
+    pub restoring: bool,
+    /// In the order of [`Gap::ALL`].
+    #[serde(skip)]
+    pub gaps: [GapCount; Gap::ALL.len()],
 }
 
 #[derive(Debug, Clone)]
@@ -50,8 +57,31 @@ impl Inlet {
         }
     }
 
+    /// For a source that is down although its connection goes on.
+    pub fn set_down(&self, cause: impl Display) {
+        if self.status.lock().up == Some(true) {
+            tracing::warn!(source = &*self.name, "the source is down: {cause}");
+        }
+        self.set_up(false);
+    }
+
+    pub fn set_restoring(&self, restoring: bool) {
+        self.status.lock().restoring = restoring;
+    }
+
     pub fn set_behind(&self, behind: bool) {
         self.status.lock().behind = behind;
+    }
+
+    /// Logs and counts that records are, or may be, missing.
+    pub fn report_gap(&self, gap: Gap, detail: impl Display) {
+        let now = now();
+        let gaps = &mut self.status.lock().gaps[gap as usize];
+        (gaps.count, gaps.latest) = (gaps.count + 1, Some(now));
+        if gaps.count <= 10 || gaps.logged.is_none_or(|logged| now - logged >= GAP_LOG_INTERVAL) {
+            gaps.logged = Some(now);
+            tracing::warn!(source = &*self.name, reason = gap.name(), "the source has a gap: {detail}");
+        }
     }
 
     /// Stamps a batch with its arrival.

@@ -17,7 +17,7 @@ impl Payloads {
     }
 
     /// For a broker's messages, where a relayed failure is no reason to reconnect.
-    pub fn decode_and_carry_on(&mut self, message: &[u8], number: u64, batch: &mut Batch) {
+    pub fn decode_relayed(&mut self, message: &[u8], number: u64, batch: &mut Batch) {
         if self.decode(message, number, batch).is_err() {
             batch.reject(Rejection::new(number, Reason::Malformed, "the message reports a failure"));
         }

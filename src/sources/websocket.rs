@@ -1,11 +1,11 @@
 //! A vendor's WebSocket feed.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, pin::pin, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::{FutureExt, SinkExt, StreamExt};
+use futures_util::{SinkExt, StreamExt, TryStreamExt, future::ready};
 use serde::Deserialize;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 use tokio_tungstenite::{
     connect_async_with_config,
     tungstenite::{
@@ -13,7 +13,7 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{Inlet, Payloads, Secrets, keep_connected};
+use super::{Connection, Gap, Inlet, Payloads, Secrets, Source, SourceConfig};
 use crate::{
     record::{Batch, Mapping},
     time::Span,
@@ -22,7 +22,7 @@ use crate::{
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// Heartbeats can go on while prices have stopped, so this many silence timeouts without a record also reconnect.
 const RECORDLESS_TIMEOUTS: u32 = 10;
-const BATCH_RECORDS: usize = 1024;
+const BATCH_MESSAGES: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,14 +47,22 @@ enum Opening {
 }
 
 /// A feed with its secrets put in.
-pub struct Prepared {
+struct Client {
     feed: WebSocket,
     request: Request,
     secrets: Secrets,
 }
 
-impl WebSocket {
-    pub fn prepare(&self) -> Result<Prepared> {
+impl SourceConfig for WebSocket {
+    fn table(&self) -> &'static str {
+        "websocket"
+    }
+
+    fn name(&self) -> Option<&str> {
+        Some(&self.name)
+    }
+
+    fn build(&self) -> Result<Vec<Source>> {
         let (mut feed, mut secrets) = (self.clone(), Secrets::default());
         ensure!(feed.silence_timeout != Some(Span::ZERO), "silence_timeout must be above zero");
         let url = secrets.expand(&feed.url)?;
@@ -71,59 +79,107 @@ impl WebSocket {
                 *text = secrets.expand(text)?;
             }
         }
-        Ok(Prepared { feed, request, secrets })
+        Ok(vec![Client { feed, request, secrets: secrets.clone() }.into_source(&self.name, secrets)])
     }
 }
 
-impl Prepared {
-    pub async fn run(self, inlet: Inlet) {
-        keep_connected(&inlet, &self.secrets, || self.listen(&inlet)).await;
-    }
-
-    async fn listen(&self, inlet: &Inlet) -> Result<()> {
+impl Connection for Client {
+    async fn run(&mut self, inlet: &Inlet) -> Result<()> {
         let silence = self.feed.silence_timeout.map_or(Duration::from_secs(30), Span::duration);
         let limits = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
         let connecting = connect_async_with_config(self.request.clone(), Some(limits), true);
-        let (mut socket, _) = timeout(silence, connecting).await.context("the server does not answer")??;
+        let (socket, _) = timeout(silence, connecting).await.context("the server does not answer")??;
+        let (mut outgoing, incoming) = socket.split();
+        let messages = incoming.try_filter(|message| ready(!message.is_ping() && !message.is_pong()));
+        let mut chunks = pin!(tokio_stream::StreamExt::timeout(messages.ready_chunks(BATCH_MESSAGES), silence));
 
-        let (mut payloads, mut batch) = (Payloads::new(self.feed.fields.as_ref()), Batch::default());
-        let mut opening = self.feed.open.iter().peekable();
-        let (mut number, mut heard, mut fed) = (0, Instant::now(), Instant::now());
+        let mut session = Session {
+            payloads: Payloads::new(self.feed.fields.as_ref()),
+            secrets: &self.secrets,
+            opening: &[],
+            unsent: Vec::new(),
+            messages: 0,
+            failure: None,
+        };
+        session.advance_to(&self.feed.open);
+        let mut fed = Instant::now();
         loop {
-            while let Some(Opening::Send(text)) = opening.next_if(|step| matches!(step, Opening::Send(_))) {
-                socket.send(Message::text(text)).await?;
+            for text in session.unsent.drain(..) {
+                outgoing.send(Message::text(text)).await?;
             }
-            let message = match socket.next().now_or_never() {
-                Some(ready @ Some(Ok(Message::Text(_) | Message::Binary(_)))) if batch.len() < BATCH_RECORDS => ready,
-                other => {
-                    if !batch.is_empty() {
-                        inlet.send(std::mem::take(&mut batch), None).await;
-                        (heard, fed) = (Instant::now(), Instant::now());
-                    }
-                    let deadline = (heard + silence).min(fed + RECORDLESS_TIMEOUTS * silence);
-                    match other {
-                        Some(ready) => ready,
-                        None => timeout_at(deadline, socket.next()).await.ok().context("it has gone silent")?,
-                    }
+            inlet.set_up(session.messages > 0 && session.opening.is_empty() && session.failure.is_none());
+            let Some(chunk) = chunks.next().await else { return Ok(()) };
+            let mut batch = Batch::default();
+            let outcome = chunk.ok().context("it has gone silent")?.into_iter().try_for_each(|message| {
+                if let Some(failure) = session.take(message?, &mut batch)? {
+                    tracing::warn!(source = &*inlet.name, "{failure}");
                 }
-            };
-            let bytes = match message.transpose()? {
-                Some(message @ (Message::Text(_) | Message::Binary(_))) => message.into_data(),
-                Some(Message::Close(Some(frame))) => bail!("the server closed it: {frame}"),
-                Some(Message::Close(None)) | None => return Ok(()),
-                Some(_) => continue,
-            };
-            (number, heard) = (number + 1, Instant::now());
-            let is_awaited = |step: &&Opening| matches!(step, Opening::WaitFor(text) if memchr::memmem::find(&bytes, text.as_bytes()).is_some());
-            let known = batch.rejections().len();
-            let decoded =
-                opening.next_if(is_awaited).map_or_else(|| payloads.decode(&bytes, number, &mut batch), |_| Ok(()));
-            self.secrets.conceal(&bytes, &mut batch.rejections_mut()[known..]);
-            if let Err(failure) = decoded {
-                inlet.send(batch, None).await;
-                return Err(failure);
+                anyhow::Ok(())
+            });
+            if batch.records().len() > 0
+                && let Some(failure) = session.failure.take()
+            {
+                inlet.report_gap(Gap::Refused, format!("records keep coming, but some may be left out: {failure}"));
             }
-            inlet.set_up(opening.peek().is_none());
+            if !batch.is_empty() {
+                inlet.send(batch, None).await;
+                fed = Instant::now();
+            }
+            outcome?;
+            ensure!(fed.elapsed() < RECORDLESS_TIMEOUTS * silence, "it has gone silent: its messages hold no records");
+        }
+    }
+
+    fn can_resume(&self) -> bool {
+        false
+    }
+}
+
+/// The state of one connection.
+struct Session<'a> {
+    payloads: Payloads,
+    secrets: &'a Secrets,
+    /// The steps that are still to come. The first is always a wait.
+    opening: &'a [Opening],
+    unsent: Vec<&'a str>,
+    messages: u64,
+    /// The server's latest report of a failure, until records show that the connection is still of use.
+    failure: Option<String>,
+}
+
+impl<'a> Session<'a> {
+    fn advance_to(&mut self, steps: &'a [Opening]) {
+        self.opening = steps;
+        while let [Opening::Send(text), rest @ ..] = self.opening {
+            self.unsent.push(text);
+            self.opening = rest;
+        }
+    }
+
+    /// Returns the message's report of a failure. One refused symbol must not cost the others, so such a report ends
+    /// the connection only while it is being opened.
+    fn take(&mut self, message: Message, batch: &mut Batch) -> Result<Option<&String>> {
+        let bytes = match message {
+            Message::Close(Some(frame)) => bail!("the server closed it: {frame}"),
+            Message::Close(None) => bail!("the server closed it"),
+            message => message.into_data(),
+        };
+        self.messages += 1;
+        if let [Opening::WaitFor(text), rest @ ..] = self.opening
+            && memchr::memmem::find(&bytes, text.as_bytes()).is_some()
+        {
+            self.advance_to(rest);
+            return Ok(None);
+        }
+        let known = batch.rejections().len();
+        let decoded = self.payloads.decode(&bytes, self.messages, batch);
+        self.secrets.conceal(&bytes, &mut batch.rejections_mut()[known..]);
+        match decoded {
+            Ok(()) => Ok(None),
+            Err(failure) if self.opening.is_empty() => {
+                Ok(Some(self.failure.insert(self.secrets.redact(&failure.to_string()))))
+            }
+            Err(failure) => Err(failure),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Followed files, NATS and the warm start.
+//! Followed files and the warm start.
 
 use std::{fs, io::Write};
 
@@ -36,7 +36,74 @@ fn a_followed_file_outlives_half_lines_rotation_truncation_and_crashes() {
     let daemon = Daemon::start(&home, config);
     daemon.await_metric("records_total", 900);
     assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), &history);
-    assert!(!daemon.log().contains("skipped"));
+    assert!(!daemon.log().contains("skipped") && daemon.gaps("S0").is_empty());
+}
+
+const FOLLOWED: &str = "[[follow]]\nname = 'desk'\npath = 'desk1.jsonl'";
+
+/// Adds the lines, and does what logrotate does: each older file's number goes up, and the newest is renamed, or copied and truncated.
+fn rotate_after(lines: &[String], home: &Scratch, by_copying: bool) {
+    append(&home.path("desk1.jsonl"), &lines.concat());
+    let numbered = |number: usize| home.path(&format!("desk1.jsonl.{number}"));
+    (1..12).rev().for_each(|number| _ = fs::rename(numbered(number), numbered(number + 1)));
+    if by_copying {
+        fs::copy(home.path("desk1.jsonl"), numbered(1)).unwrap();
+    } else {
+        fs::rename(home.path("desk1.jsonl"), numbered(1)).unwrap();
+    }
+    home.write("desk1.jsonl", "");
+}
+
+#[test]
+fn every_file_that_was_rotated_meanwhile_is_read_in_order() {
+    for (by_copying, is_down) in [(false, true), (true, true), (false, false), (true, false)] {
+        let (history, home) = (History::with_breaks(1, 900), Scratch::new());
+        let path = home.path("desk1.jsonl");
+        rotate_after(&["{\"series\":\"older\",\"return\":0.1}\n".into()], &home, by_copying);
+        append(&path, &history.0[..100].concat());
+        let mut daemon = Daemon::start(&home, FOLLOWED);
+        daemon.await_metric("records_total", 100);
+        if is_down {
+            assert!(daemon.stop().success())
+        } else {
+            daemon.signal("STOP")
+        }
+        for lines in history.0[100..].chunks(200) {
+            rotate_after(lines, &home, by_copying);
+        }
+        home.write("desk2.jsonl.1", "{\"series\":\"another desk\",\"return\":0.1}\n");
+        if is_down {
+            daemon = Daemon::start(&home, FOLLOWED)
+        } else {
+            daemon.signal("CONT")
+        }
+        daemon.await_metric("records_total", 900);
+        append(&path, "the end\n");
+        daemon.await_metric("records_rejected_total{reason=\"malformed\"}", 1);
+        assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), &history);
+        assert_eq!(daemon.gaps("desk"), []);
+    }
+}
+
+#[test]
+fn a_file_that_was_rotated_out_of_reach_is_a_gap_once() {
+    let (history, home) = (History::with_breaks(1, 300), Scratch::new());
+    let path = home.write("desk1.jsonl", history.0[..100].concat());
+    let mut daemon = Daemon::start(&home, FOLLOWED);
+    daemon.await_metric("records_total", 100);
+    assert!(daemon.stop().success());
+    rotate_after(&history.0[100..200], &home, false);
+    fs::remove_file(home.path("desk1.jsonl.1")).unwrap();
+    append(&path, &history.0[200..].concat());
+    let mut daemon = Daemon::start(&home, FOLLOWED);
+    daemon.await_metric("records_total", 200);
+    daemon.await_log("read up to line 100 has been moved away");
+    assert_eq!(daemon.gaps("desk"), [("replaced", 1)]);
+    assert!(daemon.metric("source_last_gap_timestamp_seconds{source=\"desk\",reason=\"replaced\"}") > Some(1e9));
+    assert!(daemon.stop().success());
+    let daemon = Daemon::start(&home, FOLLOWED);
+    daemon.await_metric("source_up{source=\"desk\"}", 1);
+    assert_eq!(daemon.gaps("desk"), []);
 }
 
 #[test]
@@ -49,81 +116,4 @@ fn history_warms_up_without_a_word_and_its_overlap_counts_once() {
     assert_eq!(daemon.post(&history.0[1600..].concat())["accepted"], 100);
     drop(daemon);
     assert_same_estimates(Daemon::start(&home, config).json("/api/v1/series").as_array().unwrap(), &history);
-}
-
-struct Broker {
-    port: u16,
-    store: Scratch,
-    runtime: tokio::runtime::Runtime,
-}
-
-impl Broker {
-    fn new() -> Self {
-        Self { port: free_port(), store: Scratch::new(), runtime: tokio::runtime::Runtime::new().unwrap() }
-    }
-
-    fn start(&self) -> Option<Server> {
-        let args =
-            ["-a", "127.0.0.1", "-p", &self.port.to_string(), "-js", "-sd", &self.store.path(""), "--auth", "letmein"];
-        Server::start("nats-server", self.port, &args)
-    }
-
-    fn config(&self) -> String {
-        own_text("config/feeds/nats.toml").replace("4222", &self.port.to_string()) + "token = 'letmein'\n"
-    }
-
-    fn publish(&self, lines: &[String], is_stored: bool) {
-        self.runtime.block_on(async {
-            let client = async_nats::ConnectOptions::with_token("letmein".into())
-                .connect(format!("127.0.0.1:{}", self.port))
-                .await
-                .unwrap();
-            let stream = async_nats::jetstream::stream::Config {
-                name: "TICKS".into(),
-                subjects: vec!["ticks.>".into()],
-                ..Default::default()
-            };
-            let jetstream = async_nats::jetstream::new(client.clone());
-            jetstream.get_or_create_stream(stream).await.unwrap();
-            for message in lines.chunks(if is_stored { 3 } else { 1 }) {
-                jetstream.publish("ticks.all", message.concat().into()).await.unwrap().await.unwrap();
-            }
-        });
-    }
-}
-
-#[test]
-fn jetstream_loses_and_repeats_nothing_when_either_side_crashes() {
-    let (history, home, broker) = (History::with_breaks(2, 900), Scratch::new(), Broker::new());
-    let Some(server) = broker.start() else { return };
-    broker.publish(&history.0[..600], true);
-    let daemon = Daemon::start(&home, &broker.config());
-    daemon.await_metric("records_total", 600);
-    drop(daemon);
-    broker.publish(&history.0[600..1200], true);
-    let daemon = Daemon::start(&home, &broker.config());
-    daemon.await_metric("records_total", 1200);
-    drop(server);
-    daemon.await_metric("source_up{source=\"ticks\"}", 0);
-    let _server = broker.start();
-    broker.publish(&history.0[1200..], true);
-    daemon.await_metric("records_total", 1800);
-    assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), &history);
-    assert!(
-        !daemon.log().contains("skipped") && daemon.metric("source_reconnects_total{source=\"ticks\"}") >= Some(1.0)
-    );
-}
-
-#[test]
-fn core_nats_delivers_what_is_published_while_it_is_connected() {
-    let (history, home, broker) = (History::with_breaks(2, 450), Scratch::new(), Broker::new());
-    let daemon = Daemon::start(&home, &broker.config().replace("stream = ", "# "));
-    for (half, total) in history.0.chunks(450).zip([450, 900]) {
-        daemon.await_metric("source_up{source=\"ticks\"}", 0);
-        let Some(_server) = broker.start() else { return };
-        daemon.await_metric("source_up{source=\"ticks\"}", 1);
-        broker.publish(half, false);
-        daemon.await_metric("records_total", total);
-    }
-    assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), &history);
 }

@@ -14,6 +14,7 @@ mod fuzz;
 mod kafka;
 mod misreads;
 mod monitoring;
+mod nats;
 mod operation;
 mod overload;
 mod page;

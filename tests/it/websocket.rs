@@ -3,6 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 
 use rustls::{ServerConnection, StreamOwned};
+use serde_json::json;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::support::*;
@@ -131,4 +132,59 @@ fn a_login_is_repeated_after_a_refusal_a_drop_and_a_stall_and_never_logged() {
     assert!(vendor.daemon.metric("source_reconnects_total{source=\"alpaca\"}") >= Some(3.0));
     let log = vendor.daemon.log();
     assert!(log.contains("gone silent") && !log.contains("key-123") && !log.contains("secret-456"), "{log}");
+}
+
+#[test]
+fn a_refused_symbol_is_a_gap_and_costs_no_other() {
+    let vendor = Vendor::new("kraken");
+    let mut socket = vendor.accept();
+    hear(&mut socket);
+    let refusal =
+        r#"{"error":"Currency pair not supported ETH/USD","method":"subscribe","success":false,"symbol":"ETH/USD"}"#;
+    say(&mut socket, refusal);
+    say(&mut socket, r#"{"method":"subscribe","result":{"channel":"trade","symbol":"BTC/USD"},"success":true}"#);
+    vendor.daemon.await_log("Currency pair not supported ETH/USD");
+    let trade = r#"{"symbol":"BTC/USD","price":26000.1,"timestamp":"2023-09-25T07:48:36.925533Z"}"#;
+    assert_eq!(
+        vendor.daemon.metric("source_up{source=\"kraken\"}"),
+        Some(0.0),
+        "nothing shows yet that any symbol works"
+    );
+    say(&mut socket, &format!(r#"{{"channel":"trade","type":"update","data":[{trade}]}}"#));
+    vendor.daemon.await_metric("records_total", 1);
+    assert!(vendor.daemon.gaps("kraken").contains(&("refused", 1)));
+
+    drop(socket);
+    until("the gap", || vendor.daemon.gaps("kraken") == [("disconnected", 1), ("refused", 1)]);
+}
+
+#[test]
+fn a_bar_closes_on_the_last_fill_of_a_sweep_in_whichever_order_it_is_listed() {
+    let vendor = Vendor::new("coinbase-advanced");
+    let mut socket = vendor.accept();
+    let mut send = |fills: &[(u32, f64)], minute: usize| {
+        let time = format!("2026-04-07T{:02}:{:02}:20.5Z", minute / 60, minute % 60);
+        let trade = |(id, price): &(u32, f64)| json!({ "trade_id": id.to_string(), "product_id": "BTC-USD", "price": price.to_string(), "time": time });
+        let trades: Vec<_> = fills.iter().map(trade).collect();
+        say(&mut socket, &json!({ "events": [{ "type": "update", "trades": trades }] }).to_string());
+    };
+    // Every sweep begins at 95, and they end at 100 and 90 in turn. The ids differ in length.
+    for minute in (0..600).step_by(2) {
+        send(&[(98, 95.0), (99, 100.0)], minute);
+        send(&[(100, 90.0), (99, 95.0)], minute + 1);
+    }
+    vendor.daemon.await_metric("records_total", 1200);
+    let var = vendor.daemon.json("/api/v1/series")[0]["levels"][0]["var"].as_f64().unwrap();
+    assert!((var - 0.1).abs() < 0.006, "{var}");
+}
+
+#[test]
+fn a_second_connection_that_the_vendor_refuses_is_down_and_says_why() {
+    let vendor = Vendor::new("alpaca");
+    let mut socket = vendor.accept();
+    say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
+    hear(&mut socket);
+    say(&mut socket, r#"[{"T":"error","code":406,"msg":"connection limit exceeded"}]"#);
+    vendor.daemon.await_log("connection limit exceeded");
+    assert_eq!(vendor.daemon.metric("source_up{source=\"alpaca\"}"), Some(0.0));
 }

@@ -77,6 +77,8 @@ pub async fn healthy() -> &'static str {
 pub async fn ready(State(shared): Daemon) -> (StatusCode, &'static str) {
     if shared.stop.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if shared.source_statuses().iter().any(|(_, status)| status.restoring) {
+        (StatusCode::SERVICE_UNAVAILABLE, "the series of its Kafka partitions are not restored yet\n")
     } else if shared.health.can_write() {
         (StatusCode::OK, "ready\n")
     } else {

@@ -58,10 +58,15 @@ impl SharedJournal {
         spawn_blocking(move || journal.search(filter)).await?
     }
 
+    /// The count of events: at once, and after each commit.
+    pub fn counts(&self) -> impl Stream<Item = u64> + Send + use<> {
+        WatchStream::new(self.count.subscribe())
+    }
+
     /// Every event from `cursor` on, as it is committed. The stream never ends.
     pub fn follow(&self, cursor: u64) -> impl Stream<Item = io::Result<Page>> + Send + use<> {
         futures_util::stream::unfold((self.clone(), cursor.min(self.count())), |(journal, cursor)| async move {
-            WatchStream::new(journal.count.subscribe()).filter(|&count| count > cursor).next().await?;
+            journal.counts().filter(|&count| count > cursor).next().await?;
             let page = journal.page_from(cursor).await;
             let cursor = page.as_ref().map_or(cursor, |page| page.cursor);
             Some((page, (journal, cursor)))

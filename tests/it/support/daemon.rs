@@ -149,6 +149,14 @@ impl Daemon {
         });
     }
 
+    /// How many gaps the source has had for each reason that it has had any for.
+    pub fn gaps(&self, source: &str) -> Vec<(&'static str, usize)> {
+        let count =
+            |reason| self.metric(&format!("source_gaps_total{{source=\"{source}\",reason=\"{reason}\"}}")).unwrap();
+        let counts = ["disconnected", "expired", "replaced", "refused"].map(|reason| (reason, count(reason) as usize));
+        counts.into_iter().filter(|(_, count)| *count > 0).collect()
+    }
+
     pub fn signal(&self, name: &str) {
         assert!(
             Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success()

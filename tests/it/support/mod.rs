@@ -63,7 +63,7 @@ pub fn program(name: &str) -> Option<PathBuf> {
     present(std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file()), name)
 }
 
-fn present(found: Option<PathBuf>, what: &str) -> Option<PathBuf> {
+pub fn present(found: Option<PathBuf>, what: &str) -> Option<PathBuf> {
     if found.is_none() {
         assert!(std::env::var_os("CI").is_none(), "{what} is missing, and CI skips nothing");
         // Written directly because the test harness hides what a passing test prints.

@@ -1,8 +1,8 @@
 //! The `[kafka]` table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use crate::{record::Mapping, sources::Secrets, time::Span};
@@ -38,16 +38,13 @@ fn a_minute() -> Span {
 }
 
 impl Kafka {
-    /// Whether the secrets are at hand, and librdkafka knows the properties.
-    pub fn check(&self) -> Result<()> {
-        let mut secrets = Secrets::default();
-        let _properties = self.properties(&mut secrets)?;
-        #[cfg(feature = "kafka")]
-        if let Err(rdkafka::error::KafkaError::ClientConfig(_, cause, ..)) =
-            rdkafka::ClientConfig::from_iter(_properties).create_native_config()
-        {
-            anyhow::bail!(secrets.redact(&cause));
-        }
+    pub fn check_topics(&self) -> Result<()> {
+        let state_topic = self.group.iter().map(|group| &group.state_topic);
+        let topics: Vec<_> = self.topic.iter().chain(&self.events_topic).chain(state_topic).collect();
+        ensure!(!topics.is_empty(), "[kafka] needs a topic, an events_topic or both");
+        let distinct = BTreeSet::from_iter(&topics);
+        ensure!(distinct.len() == topics.len(), "records, events and state each need a topic of their own");
+        ensure!(self.group.is_none() || self.topic.is_some(), "a group needs a topic to share");
         Ok(())
     }
 
@@ -56,6 +53,10 @@ impl Kafka {
         let all = [("bootstrap.servers", &self.brokers)]
             .into_iter()
             .chain(self.properties.iter().map(|(name, value)| (name.as_str(), value)));
-        all.map(|(name, value)| Ok((name.to_owned(), secrets.expand(value)?))).collect()
+        let expand = |(name, value): (&str, &String)| {
+            let is_secret = ["password", "secret", "key.pem"].iter().any(|word| name.contains(word));
+            Ok((name.to_owned(), if is_secret { secrets.expand_secret(value) } else { secrets.expand(value) }?))
+        };
+        all.map(expand).collect()
     }
 }

@@ -1,0 +1,70 @@
+//! The partitions whose state is being read, each on a thread of its own.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Semaphore,
+    task::{JoinHandle, spawn_blocking},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    homes::Homes,
+    state_topic::{Restored, StateTopic, StateWriter},
+};
+use crate::sources::kafka::client::{Clients, wait};
+
+/// Most of a restore is waiting for the broker.
+const RESTORES_AT_ONCE: usize = 8;
+
+type Outcome = Result<(StateTopic, Restored)>;
+
+pub struct Restores {
+    clients: Clients,
+    writer: StateWriter,
+    homes: Arc<Mutex<Homes>>,
+    stop: CancellationToken,
+    turns: Arc<Semaphore>,
+    running: BTreeMap<i32, (JoinHandle<Outcome>, CancellationToken)>,
+}
+
+impl Restores {
+    pub fn new(clients: &Clients, writer: StateWriter, homes: Arc<Mutex<Homes>>, stop: CancellationToken) -> Self {
+        let turns = Arc::new(Semaphore::new(RESTORES_AT_ONCE));
+        Self { clients: clients.clone(), writer, homes, stop, turns, running: BTreeMap::new() }
+    }
+
+    pub fn start(&mut self, partition: i32) {
+        tracing::info!(partition = partition as u64, "restoring a partition");
+        let (clients, writer, homes) = (self.clients.clone(), self.writer.of_partition(partition), self.homes.clone());
+        let (turns, cancelled) = (self.turns.clone(), self.stop.child_token());
+        let stop = cancelled.clone();
+        let restore = move || {
+            let _turn = wait(stop.run_until_cancelled(turns.acquire())).context("it was stopped")?;
+            let (state, mut restored) = StateTopic::claim(&clients, writer, &stop)?;
+            let mut homes = homes.lock();
+            homes.catch_up()?;
+            homes.declare(restored.series.iter().map(|stored| (stored.name.as_str(), partition)))?;
+            // Format 1 could hold a part of one series in each of several partitions.
+            restored.series.retain(|stored| homes.of(&stored.name).first() == Some(&partition));
+            Ok((state, restored))
+        };
+        self.running.insert(partition, (spawn_blocking(restore), cancelled));
+    }
+
+    pub fn cancel(&mut self, partition: i32) {
+        self.running.remove(&partition).inspect(|(_, cancelled)| cancelled.cancel());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    pub fn next_finished(&mut self) -> Option<(i32, Outcome)> {
+        let (partition, (task, _)) = self.running.extract_if(.., |_, (task, _)| task.is_finished()).next()?;
+        let outcome = wait(task).unwrap_or_else(|error| Err(error.into()));
+        Some((partition, outcome.with_context(|| format!("partition {partition} cannot be restored"))))
+    }
+}
