@@ -10,7 +10,7 @@ use toml::{
 };
 
 const MAX_BYTES: u64 = 64 << 20;
-const MOST_FAULTS: usize = 100;
+const MAX_FAULTS: usize = 100;
 
 pub fn read(path: &Path) -> Result<String> {
     let mut text = String::new();
@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<String> {
 pub struct Document<'a> {
     text: &'a str,
     root: Spanned<DeTable<'a>>,
-    /// Each with its offset in the text.
+    /// Each fault has its offset in the text.
     faults: Vec<(usize, String)>,
 }
 
@@ -40,10 +40,10 @@ impl<'a> Document<'a> {
         Self { text, root, faults: faults.collect() }
     }
 
-    /// Reads as much as is valid, by noting each entry that is not and taking it out.
-    pub fn salvage<T: DeserializeOwned + Default>(&mut self) -> T {
+    /// Reads all that is valid. Each entry that is not is noted as a fault and taken out.
+    pub fn read_valid<T: DeserializeOwned + Default>(&mut self) -> T {
         let mut removed: Vec<String> = Vec::new();
-        while self.faults.len() < MOST_FAULTS {
+        while self.faults.len() < MAX_FAULTS {
             let error = match T::deserialize(Deserializer::from(self.root.clone())) {
                 Ok(value) => return value,
                 Err(error) => error,
@@ -73,15 +73,15 @@ impl<'a> Document<'a> {
         self.faults.push((place.map_or(0, |place| place.span().start), message.to_string()));
     }
 
-    /// The text is not quoted, since a line may hold a secret.
-    pub fn verdict(mut self, path: &Path) -> Result<()> {
+    /// Fails with the list of faults, if there are any. The text is not quoted, since a line may hold a secret.
+    pub fn report(mut self, path: &Path) -> Result<()> {
         self.faults.sort();
         self.faults.dedup_by_key(|fault| fault.clone());
         let line = |offset: usize| 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let list = self
             .faults
             .iter()
-            .take(MOST_FAULTS)
+            .take(MAX_FAULTS)
             .map(|(offset, message)| format!("\n  {}:{}: {message}", path.display(), line(*offset)));
         match self.faults.len() {
             0 => Ok(()),

@@ -75,14 +75,14 @@ impl Config {
     /// Relative paths are taken from the folder of `path`.
     pub fn parse(text: &str, path: &Path, purpose: Purpose) -> Result<Self> {
         let mut document = Document::parse(text);
-        let mut config: Self = document.salvage();
+        let mut config: Self = document.read_valid();
         let folder = path.parent().unwrap_or(Path::new(""));
         config.paths().for_each(|relative| *relative = folder.join(&relative));
         validate::rules(&config, &mut document);
         if purpose == Purpose::Daemon {
             validate::daemon(&config, &mut document);
         }
-        document.verdict(path).map(|()| config)
+        document.report(path).map(|()| config)
     }
 
     /// The settings of a series that no `[[series]]` matches.

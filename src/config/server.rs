@@ -54,7 +54,7 @@ impl Default for Server {
 }
 
 impl Server {
-    /// From the config, or else from `TAILWATCH_TOKEN`.
+    /// The token that may do everything, from the config or else from `TAILWATCH_TOKEN`.
     pub fn token(&self) -> Result<Option<String>> {
         let from_environment = || std::env::var("TAILWATCH_TOKEN").ok().filter(|token| !token.is_empty());
         self.token.as_ref().map(Token::reveal).or_else(|| Some(users::checked(&from_environment()?))).transpose()
@@ -68,7 +68,7 @@ pub enum LogFormat {
     Text,
 }
 
-/// PEM files.
+/// The paths of two PEM files.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {

@@ -26,7 +26,7 @@ use tower::Layer;
 use super::shared::Shared;
 
 /// How long a client may take over a handshake, a request's head, a piece of its body, or reading an answer.
-pub const PATIENCE: Duration = Duration::from_secs(75);
+pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
 /// What a connection may buffer in each direction, which also bounds a request's head.
 const BUFFER_BYTES: usize = 1 << 16;
 const HTTP_REFUSAL: &str =
@@ -53,7 +53,7 @@ pub async fn serve_http(listener: TcpListener, router: Router, shared: Arc<Share
             let serving = builder
                 .timer(TokioTimer::new())
                 .max_buf_size(BUFFER_BYTES)
-                .header_read_timeout(PATIENCE)
+                .header_read_timeout(CLIENT_TIMEOUT)
                 .serve_connection(TokioIo::new(connection), service);
             let mut serving = std::pin::pin!(serving);
             if stop.run_until_cancelled(serving.as_mut()).await.is_none() {
@@ -99,7 +99,7 @@ pub async fn accept<F: Future<Output = ()> + Send>(
         shared.tasks.spawn(async move {
             let connection = match tls {
                 None => Either::Left(socket),
-                Some(tls) => match timeout(PATIENCE, TlsAcceptor::from(tls).accept(socket)).await {
+                Some(tls) => match timeout(CLIENT_TIMEOUT, TlsAcceptor::from(tls).accept(socket)).await {
                     Ok(Ok(secured)) => Either::Right(secured),
                     _ => return,
                 },
@@ -146,9 +146,9 @@ impl Drop for Place {
 /// Has the system drop peers that have vanished or stopped reading, and hold little for them until then.
 fn tune(socket: &TcpStream) -> std::io::Result<()> {
     let options = socket2::SockRef::from(socket);
-    options.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(PATIENCE))?;
+    options.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(CLIENT_TIMEOUT))?;
     #[cfg(target_os = "linux")]
-    options.set_tcp_user_timeout(Some(PATIENCE))?;
+    options.set_tcp_user_timeout(Some(CLIENT_TIMEOUT))?;
     #[cfg(target_os = "linux")]
     options.set_tcp_notsent_lowat(2 * BUFFER_BYTES as u32)?;
     socket.set_nodelay(true)

@@ -40,7 +40,7 @@ const REJECTION_PERIOD: Duration = Duration::from_secs(10);
 
 static DROPPED: OnceLock<[ErrorCounter; 2]> = OnceLock::new();
 
-/// Dropping the guards writes out what is waiting.
+/// Starts logging. Dropping the guards writes out the lines that are still waiting.
 pub fn start(format: Option<LogFormat>) -> [WorkerGuard; 2] {
     let format = Lines(format.unwrap_or(if io::stdout().is_terminal() { LogFormat::Text } else { LogFormat::Json }));
     let builder = || NonBlockingBuilder::default().buffered_lines_limit(BUFFERED_LINES);
@@ -79,6 +79,7 @@ pub fn event(event: &Event, json: &str) {
     }
 }
 
+/// Logs the first few skipped records of each kind, so that a broken feed cannot flood the log.
 #[derive(Default)]
 pub struct RejectionLog {
     counts: BTreeMap<Reason, u64>,
@@ -95,7 +96,8 @@ impl RejectionLog {
         }
     }
 
-    pub fn tend(&mut self) {
+    /// Begins a new period when one is due, and says whether the last one left any out.
+    pub fn end_period(&mut self) {
         if self.period_began.take_if(|began| began.elapsed() > REJECTION_PERIOD).is_some() {
             for (reason, _) in std::mem::take(&mut self.counts).into_iter().filter(|entry| entry.1 > LOGGED_REJECTIONS)
             {
@@ -108,6 +110,7 @@ impl RejectionLog {
     }
 }
 
+/// Formats each entry as one line.
 struct Lines(LogFormat);
 
 #[derive(Default)]
@@ -131,7 +134,7 @@ impl Visit for Fields {
     }
 }
 
-/// An event's own fields stand at the top level, where `level` is its risk level. So the log's is `severity`.
+/// An event's own fields stand at the top level, and its `level` is that of VaR. So the log level is called `severity`.
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Lines {
     fn format_event(&self, _: &FmtContext<'_, S, N>, mut out: Writer<'_>, entry: &tracing::Event<'_>) -> fmt::Result {
         let mut fields = Fields::default();

@@ -41,7 +41,7 @@ families! {
     }
 }
 
-/// For what is counted as it happens. The rest is read from the state at each scrape.
+/// Sets up the metrics that are counted as things happen. All others are read from the state at each scrape.
 pub fn install_recorder() -> Result<PrometheusHandle> {
     let handle = PrometheusBuilder::new().set_buckets(&DELAY_BUCKETS)?.install_recorder()?;
     describe_counter!("tailwatch_events_total", "Events published since the start.");
@@ -65,7 +65,7 @@ pub fn install_recorder() -> Result<PrometheusHandle> {
     Ok(handle)
 }
 
-/// In pieces, so that none is copied.
+/// The text comes in pieces, because joining them would copy it.
 pub fn render(shared: &Shared) -> Vec<String> {
     let now = now();
     // The counts are read first, so that the series reflect at least the records that they include.

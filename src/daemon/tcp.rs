@@ -12,6 +12,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, ReadBuf},
     net::TcpListener,
+    sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
 
@@ -28,7 +29,10 @@ use crate::{
 const AUTH: &[u8] = b"AUTH ";
 const FIRST_LINE_BYTES: u64 = 4096;
 /// How long a client that needs a token may take to send it.
-const AUTH_PATIENCE: Duration = Duration::from_secs(10);
+const AUTH_TIMEOUT: Duration = Duration::from_secs(10);
+/// An unfinished line is held in memory, so only some connections at a time may be in one that is longer than this.
+const LONG_LINE_BYTES: usize = 1 << 16;
+static LONG_LINE_PLACES: Semaphore = Semaphore::const_new(64);
 
 pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     let (inlet, own) = (shared.inlet("tcp"), shared.clone());
@@ -50,7 +54,7 @@ async fn read_connection(connection: impl AsyncRead + Unpin, peer: Peer, shared:
     let (access, mut input) = (shared.access.read(), BufReader::new(connection));
     let mut caller = Caller { credential: Credential::None, on_loopback: peer.listens_on_loopback };
     let is_open = access.admit(&caller, Role::Feed).is_ok();
-    let patience = if is_open { access.idle_timeout } else { access.idle_timeout.min(AUTH_PATIENCE) };
+    let patience = if is_open { access.idle_timeout } else { access.idle_timeout.min(AUTH_TIMEOUT) };
     let start = tokio::select! {
         biased;
         read = timeout(patience, read_start(&mut input)) => read.ok().with_context(|| format!("nothing came for {patience:?}"))??,
@@ -68,7 +72,7 @@ async fn read_connection(connection: impl AsyncRead + Unpin, peer: Peer, shared:
     caller.credential = token.map_or(Credential::None, Credential::Token);
     shared.access.read().admit(&caller, Role::Feed).context("the first line must be AUTH and a token")?;
 
-    let lines = MaskTokens { input: start.chain(input), matched: Some(0) };
+    let lines = Screened::new(start.chain(input));
     tokio::select! {
         biased;
         () = shared.access.revoked(caller, Role::Feed) => bail!("the config has changed, and no longer lets this client send records"),
@@ -95,30 +99,44 @@ fn begins_as_http(line: &[u8]) -> bool {
     is_method && has_target || has_version && !line.starts_with(b"{") || line.starts_with(b"\x16\x03")
 }
 
-/// Overwrites the rest of every line that begins with `AUTH`. Such a line is no record, and would be quoted in the
-/// log and stored in the state as bad input.
-struct MaskTokens<R> {
+/// A connection's bytes, made safe to decode.
+struct Screened<R> {
     input: R,
-    /// How much of `AUTH` the current line has begun with, or `None` if it has begun with something else.
-    matched: Option<usize>,
+    /// The length of the current line so far.
+    line_len: usize,
+    /// The current line agrees with `AUTH` so far.
+    is_auth: bool,
+    long_line_place: Option<SemaphorePermit<'static>>,
 }
 
-impl<R> MaskTokens<R> {
-    fn mask(&mut self, mut bytes: &mut [u8]) {
-        while let Some(byte) = bytes.first_mut() {
-            let mut step = 1;
-            match self.matched {
-                _ if *byte == b'\n' => self.matched = Some(0),
-                Some(matched) if matched == AUTH.len() => *byte = b'*',
-                Some(matched) => self.matched = (*byte == AUTH[matched]).then_some(matched + 1),
-                None => step = memchr::memchr(b'\n', bytes).unwrap_or(bytes.len()),
+impl<R> Screened<R> {
+    fn new(input: R) -> Self {
+        Self { input, line_len: 0, is_auth: true, long_line_place: None }
+    }
+
+    /// Overwrites the rest of every line that begins with `AUTH`. Such a line is no record, and would be quoted in the
+    /// log and stored in the state as bad input.
+    fn screen(&mut self, mut bytes: &mut [u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let (line, rest) = bytes.split_at_mut(memchr::memchr(b'\n', bytes).unwrap_or(bytes.len()));
+            let expected = AUTH.get(self.line_len..).unwrap_or_default();
+            self.is_auth &= line.iter().zip(expected).all(|(found, expected)| found == expected);
+            if self.is_auth {
+                line.iter_mut().skip(expected.len()).for_each(|byte| *byte = b'*');
             }
-            bytes = &mut bytes[step..];
+            self.line_len += line.len();
+            if self.line_len > LONG_LINE_BYTES && self.long_line_place.is_none() {
+                let refusal = |_| io::Error::other("too many connections are sending lines of over 64 KiB");
+                self.long_line_place = Some(LONG_LINE_PLACES.try_acquire().map_err(refusal)?);
+            }
+            let Some((_newline, rest)) = rest.split_first_mut() else { break };
+            (bytes, self.line_len, self.is_auth, self.long_line_place) = (rest, 0, true, None);
         }
+        Ok(())
     }
 }
 
-impl<R: AsyncRead + Unpin> AsyncRead for MaskTokens<R> {
+impl<R: AsyncRead + Unpin> AsyncRead for Screened<R> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -126,8 +144,7 @@ impl<R: AsyncRead + Unpin> AsyncRead for MaskTokens<R> {
     ) -> Poll<io::Result<()>> {
         let known = buffer.filled().len();
         ready!(Pin::new(&mut self.input).poll_read(context, buffer))?;
-        self.mask(&mut buffer.filled_mut()[known..]);
-        Poll::Ready(Ok(()))
+        Poll::Ready(self.screen(&mut buffer.filled_mut()[known..]))
     }
 }
 
@@ -139,8 +156,8 @@ mod tests {
     fn tokens_are_masked_however_the_stream_is_cut() {
         let text = "AUTH one\nAUTHOR,1\nA\nAUTH two\r\n{\"series\":\"AUTH x\"}\nAUTH 3";
         for len in 1..text.len() {
-            let (mut bytes, mut masker) = (text.as_bytes().to_vec(), MaskTokens { input: (), matched: Some(0) });
-            bytes.chunks_mut(len).for_each(|chunk| masker.mask(chunk));
+            let (mut bytes, mut screened) = (text.as_bytes().to_vec(), Screened::new(()));
+            bytes.chunks_mut(len).for_each(|chunk| screened.screen(chunk).unwrap());
             assert_eq!(bytes, b"AUTH ***\nAUTHOR,1\nA\nAUTH ****\n{\"series\":\"AUTH x\"}\nAUTH *");
         }
     }

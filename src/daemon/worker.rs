@@ -164,7 +164,7 @@ impl Worker {
     /// The work that time brings: a sync, a look for room on a full disk, and a snapshot.
     fn run_maintenance(&mut self) {
         self.maintained = Instant::now();
-        self.rejections.tend();
+        self.rejections.end_period();
         let Some(log) = &self.log else { return };
         self.committer.send(Commit { syncer: Some(log.syncer()), ..Commit::default() });
         if self.shared.health.log_blocked.load(Relaxed) && log.has_room() {

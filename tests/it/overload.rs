@@ -57,6 +57,21 @@ fn one_address_cannot_take_the_last_connections() {
 }
 
 #[test]
+fn only_so_many_tcp_connections_may_hold_a_long_line() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "");
+    let begin_line = |_| {
+        let mut connection = TcpStream::connect(&daemon.tcp).unwrap();
+        connection.write_all(&[b'{'; 65_537]).unwrap();
+        connection
+    };
+    let _held: Vec<_> = (0..65).map(begin_line).collect();
+    daemon.await_log("too many connections are sending lines");
+    daemon.send_over_tcp(TICK);
+    daemon.await_metric("records_total", 1);
+}
+
+#[test]
 fn answers_that_nobody_reads_are_dropped_and_a_reader_still_gets_its_own_whole() {
     let home = Scratch::new();
     let daemon = Daemon::start(&home, "");

@@ -13,12 +13,12 @@ use crate::{
     time::{End, Time},
 };
 
-const USUAL_LIMIT: usize = 10_000;
-const MOST_LIMIT: usize = 100_000;
+const DEFAULT_LIMIT: usize = 10_000;
+const MAX_LIMIT: usize = 100_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Wanted {
+pub struct EventQuery {
     series: Option<String>,
     /// Separated by commas.
     #[serde(alias = "event")]
@@ -37,15 +37,15 @@ enum Order {
     Newest,
 }
 
-pub async fn list(State(shared): Daemon, Query(wanted): Query<Wanted>) -> Result<impl IntoResponse, Failure> {
+pub async fn list(State(shared): Daemon, Query(query): Query<EventQuery>) -> Result<impl IntoResponse, Failure> {
     let filter = Filter {
-        series: wanted.series,
-        kinds: kinds(wanted.kind)?,
-        from: wanted.from,
-        to: wanted.to.map(|end| end.0),
-        cursor: wanted.cursor,
-        newest_first: wanted.order == Some(Order::Newest),
-        limit: wanted.limit.map_or(USUAL_LIMIT, usize::from).min(MOST_LIMIT),
+        series: query.series,
+        kinds: kinds(query.kind)?,
+        from: query.from,
+        to: query.to.map(|end| end.0),
+        cursor: query.cursor,
+        newest_first: query.order == Some(Order::Newest),
+        limit: query.limit.map_or(DEFAULT_LIMIT, usize::from).min(MAX_LIMIT),
         ..Filter::default()
     };
     let page = search(&shared, filter).await?;

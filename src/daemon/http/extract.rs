@@ -14,7 +14,7 @@ use serde::{
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::Failure;
-use crate::{daemon::listener::PATIENCE, record::excerpt};
+use crate::{daemon::listener::CLIENT_TIMEOUT, record::excerpt};
 
 /// A body of this size is always taken, so that large requests cannot keep small ones out.
 pub const SMALL_BODY_BYTES: usize = 16 << 10;
@@ -84,7 +84,9 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
         }
         Ok(bytes)
     };
-    timeout(PATIENCE, reading).await.map_err(|_| Failure(StatusCode::REQUEST_TIMEOUT, "the body stalled".into()))?
+    timeout(CLIENT_TIMEOUT, reading)
+        .await
+        .map_err(|_| Failure(StatusCode::REQUEST_TIMEOUT, "the body stalled".into()))?
 }
 
 /// Fails on any key that `T` would skip, and names the place of any other fault. Serde hides the skipped keys of

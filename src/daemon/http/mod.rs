@@ -18,7 +18,7 @@ mod unread;
 
 use std::sync::Arc;
 
-use axum::{Extension, Router, middleware};
+use axum::{Extension, Router, http::Uri, middleware};
 use failure::Failure;
 use lanes::off_thread;
 use routing::{delete, get, post, put};
@@ -52,6 +52,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v1/series/{name}/test", get(retrospect::test))
         .route("/api/v1/books/{name}", get(series::book))
         .route("/api/v1/books/{name}/positions", put(commands::set_positions))
+        .fallback(async |uri: Uri| Failure::not_found("route", uri.path()))
         .layer(RequestDecompressionLayer::new())
         .layer(middleware::map_response(unread::bound))
         .layer(middleware::from_fn_with_state(shared.clone(), guard::check))

@@ -13,7 +13,7 @@ static TESTS: Lane = Lane::new(1, 8, "tests");
 /// A test's time and memory grow with the window, and it cannot be stopped once it has begun.
 const MAX_RETURNS: usize = 100_000;
 
-/// One result for each of the series' levels.
+/// Answers with one result for each of the series' levels.
 pub async fn test(
     State(shared): Daemon,
     Path(name): Path<String>,

@@ -76,7 +76,7 @@ methods! { get = GET, post = POST, put = PUT, delete = DELETE, }
 struct Nothing {}
 
 #[derive(Deserialize)]
-struct Why {
+struct Reason {
     reason: Option<String>,
 }
 
@@ -86,7 +86,7 @@ async fn refuse_unread<T: Reads>(request: Request, next: Next) -> Result<Respons
     if T::REASON {
         let pairs = parts.uri.query().unwrap_or_default().split('&');
         let (reasons, others): (Vec<_>, Vec<_>) = pairs.partition(|pair| pair.starts_with("reason="));
-        reason = extract::parse_form::<Why>(reasons.join("&").as_bytes())?.reason;
+        reason = extract::parse_form::<Reason>(reasons.join("&").as_bytes())?.reason;
         parts.uri = format!("{}?{}", parts.uri.path(), others.join("&")).parse().map_err(Failure::bad_request)?;
     }
     if !T::QUERY {
@@ -95,7 +95,7 @@ async fn refuse_unread<T: Reads>(request: Request, next: Next) -> Result<Respons
     if !T::BODY {
         match extract::read_body(std::mem::take(&mut body), SMALL_BODY_BYTES).await?.trim_ascii() {
             [] => {}
-            json if T::REASON && reason.is_none() => reason = extract::parse_json::<Why>(json)?.reason,
+            json if T::REASON && reason.is_none() => reason = extract::parse_json::<Reason>(json)?.reason,
             json => _ = extract::parse_json::<Nothing>(json)?,
         }
     }

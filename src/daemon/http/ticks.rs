@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::{Daemon, Failure, extract::Query};
 use crate::{
-    daemon::{listener::PATIENCE, shared::Shared},
+    daemon::{listener::CLIENT_TIMEOUT, shared::Shared},
     files,
     record::{Batch, Format, Origin, ReadOptions},
     sources::{Inlet, LISTED_REJECTIONS, Work},
@@ -87,7 +87,7 @@ pub async fn take(
 
     let (mut bytes, mut chunks) = (Vec::new(), body.into_data_stream());
     let mut held = room.try_acquire_many(0).map_err(|_| busy())?;
-    while let Some(chunk) = timeout(PATIENCE, chunks.next())
+    while let Some(chunk) = timeout(CLIENT_TIMEOUT, chunks.next())
         .await
         .map_err(|_| Failure(StatusCode::REQUEST_TIMEOUT, "the body stalled".into()))?
     {
