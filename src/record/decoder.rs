@@ -136,7 +136,10 @@ impl Decoder {
                 ensure!(!is_history, "no line holds a number or a date");
                 return Ok(());
             };
-            let (mut table, notes) = TextTable::plan(&sample, &rows.origin)?;
+            let (mut table, mut notes) = TextTable::plan(&sample, &rows.origin)?;
+            let above =
+                lines.partition_point(|line| line.number < sample.first_line).saturating_sub(sample.header_lines);
+            notes.extend((above > 0).then(|| format!("{above} lines above the table passed over")));
             table.first_line += rows.line_base;
             (State::Table(table.into()), notes)
         };
@@ -165,8 +168,10 @@ impl Decoder {
     /// Fails if what was decoded since the last review casts doubt on the reading. The batch must then not be used.
     pub fn review(&mut self, batch: &Batch) -> Result<()> {
         self.rows.stop.take().map_or(Ok(()), Err)?;
-        // Files are checked once they are in order, and the documented records are taken at their word.
-        if !self.rows.origin.is_history && self.table().is_some_and(|table| !table.is_records) {
+        // Files are checked once they are in order, and records that name their series are taken at their word.
+        if !self.rows.origin.is_history
+            && self.table().is_some_and(|table| !table.is_records || table.layout.series.is_empty())
+        {
             self.prices.check(batch).map_err(|rejection| anyhow!("{rejection}"))?;
         }
         Ok(())

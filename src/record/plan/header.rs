@@ -10,9 +10,9 @@ use super::{
 /// Gives the sample its names, from the lines `above` its rows, which are about `width` cells wide.
 pub(super) fn read(above: &[SampleRow], width: usize, sample: &mut Sample) {
     let Some(last) = last_line(above, width) else { return };
-    sample.first_line = above[above.len() - 1].line + 1;
+    sample.first_line = above[last].line + 1;
     sample.header = above[last].cells.clone();
-    sample.names = sample.header.clone();
+    (sample.names, sample.header_lines) = (sample.header.clone(), 1);
     match &above[..=last] {
         // pandas writes two levels of column names as two rows, and the index's name as a third.
         [.., upper, lower, index]
@@ -20,7 +20,7 @@ pub(super) fn read(above: &[SampleRow], width: usize, sample: &mut Sample) {
         {
             sample.header = upper.cells.clone();
             pair(upper.cells.clone(), lower.cells.clone(), sample);
-            sample.names[0] = index.cells[0].clone();
+            (sample.names[0], sample.header_lines) = (index.cells[0].clone(), 3);
         }
         [higher @ .., lower] if !are_distinct(lower.cells.iter().filter(|name| !name.is_empty())) => {
             let tells_apart =
@@ -38,6 +38,7 @@ pub(super) fn read(above: &[SampleRow], width: usize, sample: &mut Sample) {
 /// Of two rows of names, one gives each column's field and the other its symbol.
 fn pair(upper: Vec<String>, lower: Vec<String>, sample: &mut Sample) {
     let has_fields = |row: &[String]| row[1..].iter().any(|name| names::kind_of_key(&names::key(name)).is_some());
+    sample.header_lines = 2;
     (sample.names, sample.symbols) =
         if has_fields(&upper) && !has_fields(&lower) { (upper, lower) } else { (lower, upper) };
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use super::{header, names};
 use crate::record::{
     DateOrder, DecimalMark,
-    cells::{Cells, DELIMITERS},
+    cells::{Cells, DELIMITERS, delimiter_of},
     lines::Line,
     number::{self, is_number},
     table::Row,
@@ -47,6 +47,8 @@ pub(crate) struct Sample {
     pub symbols: Vec<String>,
     /// The header's own line, which a file made by joining several repeats.
     pub header: Vec<String>,
+    /// How many lines the names and symbols take.
+    pub header_lines: usize,
     /// The first line after the header.
     pub first_line: u64,
     pub rows: Vec<SampleRow>,
@@ -187,6 +189,9 @@ fn delimiter(lines: &[Line<'_>]) -> u8 {
     let best = scores.into_iter().max().unwrap_or_default();
     if 4 * best < sample.len() && 4 * best < score(b' ') {
         return b' ';
+    }
+    if let (0, Some(first)) = (best, sample.first()) {
+        return delimiter_of(first.text);
     }
     DELIMITERS.into_iter().zip(scores).find(|&(_, score)| 10 * score >= 8 * best).map_or(b',', |found| found.0)
 }
