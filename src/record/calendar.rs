@@ -82,7 +82,7 @@ pub(super) fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Written> {
     };
     match rest {
         [] => Some(Written::day(date)),
-        [b'T' | b't' | b'D' | b' ' | b'_' | b'-', clock @ ..] | [b',', b' ', clock @ ..] if !is_offset(rest) => {
+        [b'T' | b't' | b'D' | b' ' | b'_' | b'-' | b':', clock @ ..] | [b',', b' ', clock @ ..] if !is_offset(rest) => {
             on(date, clock.trim_ascii_start())
         }
         _ => None,
@@ -98,7 +98,7 @@ fn is_offset(rest: &[u8]) -> bool {
     rest[0] == b'-' && rest.len() <= 6
 }
 
-/// The first day of a month that is written without a day, as in `Jan 2023` or `2023-01`.
+/// The first day of a month or quarter that is written without one, as in `Jan 2023`, `2023-01` or `2023Q1`.
 pub(super) fn month(text: &[u8]) -> Option<Written> {
     let (first, rest) = part(text)?;
     let (second, rest) = part(after_separator(rest)?)?;
@@ -178,7 +178,7 @@ fn offset(text: &[u8]) -> Option<i32> {
     let (minutes, rest) =
         if rest.is_empty() { (0, rest) } else { two_digits(rest.strip_prefix(b":").unwrap_or(rest))? };
     // An offset may be followed by the name of its zone, as in `-05:00[America/New_York]`.
-    let ends = matches!(rest, [] | [b'[', .., b']']);
+    let ends = matches!(rest, [] | [b'[', .., b']'] | [b' ', b'(', .., b')']);
     (ends && hours < 24 && minutes < 60).then(|| sign * (hours * 3600 + minutes * 60) as i32)
 }
 
@@ -238,6 +238,9 @@ fn part(text: &[u8]) -> Option<(Part, &[u8])> {
             _ => None,
         };
     }
+    if let [b'Q', quarter @ b'1'..=b'4', rest @ ..] = text {
+        return Some((Part::Month(3 * u64::from(quarter - b'1') + 1), rest));
+    }
     let (word, rest) = word(text)?;
     let mut months = (1..).zip(MONTHS).filter(|(_, names)| names.split(' ').any(|name| name.starts_with(&word)));
     let month = months.next()?.0;
@@ -259,6 +262,8 @@ fn without_weekday(text: &[u8]) -> &[u8] {
 fn after_separator(text: &[u8]) -> Option<&[u8]> {
     match text {
         [b',' | b'.', b' ', rest @ ..] | [b'-' | b'/' | b'.' | b' ', rest @ ..] => Some(rest),
+        // Letters and digits need nothing between them, as in `02JAN2023`.
+        [first, ..] if first.is_ascii_alphanumeric() => Some(text),
         _ => ["年", "月", "년", "월"]
             .iter()
             .find_map(|mark| text.strip_prefix(mark.as_bytes()))

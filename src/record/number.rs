@@ -29,8 +29,19 @@ pub(crate) struct Number {
 const MISSING: &[&str] =
     &["", ".", "-", "--", "—", "–", "null", "none", "nan", "na", "n/a", "n.a.", "nd", "#n/a", "<na>"];
 /// What may follow the digits, and the power of ten that it stands for.
-const SUFFIXES: &[(&str, i8)] =
-    &[("%", -2), ("bps", -4), ("bp", -4), ("k", 3), ("K", 3), ("MM", 6), ("mn", 6), ("M", 6), ("bn", 9)];
+const SUFFIXES: &[(&str, i8)] = &[
+    ("%", -2),
+    ("bps", -4),
+    ("bp", -4),
+    ("k", 3),
+    ("K", 3),
+    ("MM", 6),
+    ("mm", 6),
+    ("m", 6),
+    ("mn", 6),
+    ("M", 6),
+    ("bn", 9),
+];
 const CURRENCY_SIGNS: &[char] = &['$', '€', '£', '¥', '₹', '₩', '₽', '₿'];
 const CURRENCY_CODES: &[&str] =
     &["USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "CNY", "HKD", "INR", "SEK", "US$", "R$"];

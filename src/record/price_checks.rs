@@ -18,6 +18,7 @@ const MOST_SERIES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct PriceChecks {
+    is_history: bool,
     allows_repeats: bool,
     unit_jumps: Option<UnitJumps>,
     /// The latest time, and how many different ones have come, for as long as all are whole minutes apart.
@@ -40,6 +41,7 @@ impl PriceChecks {
         // Live input comes in parts, so it has no first price whose unit the others could be given.
         let unit_jumps = if origin.is_history { origin.options.unit_jumps } else { Some(UnitJumps::Keep) };
         Self {
+            is_history: origin.is_history,
             allows_repeats: origin.options.allow_repeats,
             unit_jumps,
             bars: Some((Time::MIN, 0)),
@@ -95,7 +97,8 @@ impl PriceChecks {
             false => (count == 0 || (time - last).0 % Span::MINUTE.0 == 0).then_some((time, count + 1)),
         };
         self.bars = self.bars.and_then(|bars| times.into_iter().try_fold(bars, step));
-        self.bars.is_some_and(|(_, count)| count >= BAR_EVIDENCE)
+        // Two live trades may fall on midnight, but a file whose rows all do has only dates.
+        self.bars.is_some_and(|(last, count)| count >= BAR_EVIDENCE || self.is_history && last.floor(Span::DAY) == last)
     }
 }
 

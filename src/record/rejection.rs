@@ -114,6 +114,13 @@ pub(crate) enum Fault {
     Stop(Rejection),
 }
 
+impl Fault {
+    #[cold]
+    pub fn stop(line: u64, reason: Reason, detail: String) -> Self {
+        Self::Stop(Rejection::new(line, reason, detail))
+    }
+}
+
 impl From<Rejection> for Fault {
     fn from(rejection: Rejection) -> Self {
         Self::Skip(rejection)

@@ -104,7 +104,9 @@ impl TextTable {
     }
 }
 
-/// Whether what stands in place of a row's day is a month, or says that the row is a total.
+/// Whether what stands in place of a row's day is a month or a year, or says that the row is a total.
 fn is_subtotal(label: &str) -> bool {
-    calendar::month(label.as_bytes()).is_some() || names::TOTALS.has_any(&names::words(label, false))
+    calendar::month(label.as_bytes()).is_some()
+        || label.parse().is_ok_and(|year: u16| (1700..2200).contains(&year))
+        || names::TOTALS.has_any(&names::words(label, false))
 }

@@ -53,12 +53,17 @@ impl TimeUnit {
     }
 }
 
+/// As an epoch, a smaller number falls before March 1973.
+pub(crate) const LEAST_EPOCH: u64 = 100_000_000;
+
 /// What a time that is only a number means.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Digits {
     /// An epoch whose size gives its unit.
     #[default]
     Epoch,
+    /// Among written times, where a small number such as `2023` is a label.
+    LargeEpoch,
     /// An epoch in this unit, or a spreadsheet's serial date.
     Counted(TimeUnit),
     SinceMidnight(Date, TimeUnit),
@@ -114,7 +119,10 @@ impl TimeNotation {
         }
         let bytes = text.as_bytes();
         let written = match (self.digits, Count::parse(bytes)) {
-            (Digits::Epoch, Some(count)) => return count.nanoseconds(TimeUnit::of_epoch(count.whole)).map(Time),
+            (Digits::LargeEpoch, Some(count)) if count.whole < LEAST_EPOCH => return None,
+            (Digits::Epoch | Digits::LargeEpoch, Some(count)) => {
+                return count.nanoseconds(TimeUnit::of_epoch(count.whole)).map(Time);
+            }
             (Digits::Counted(TimeUnit::Days), Some(count)) => count.serial_date()?,
             (Digits::Counted(unit), Some(count)) => return count.nanoseconds(unit).map(Time),
             (Digits::SinceMidnight(date, unit), Some(count)) => Written::at(date, count.nanoseconds(unit)?),
@@ -135,11 +143,16 @@ impl TimeNotation {
     /// A time that ends in the name of its zone, such as `US/Eastern`.
     fn parse_with_zone_name(&self, text: &str, previous: Option<Time>) -> Option<Time> {
         let (time, name) = text.rsplit_once(' ').filter(|(_, name)| name.starts_with(char::is_uppercase))?;
+        let name = if name == "ET" { "America/New_York" } else { name };
         self.parse_in(time, Some(&TimeZone::get(name).ok()?), previous)
     }
 
     fn parse_formatted(&self, format: &str, text: &str, previous: Option<Time>) -> Option<Time> {
-        let mut parts = BrokenDownTime::parse(format, text).ok()?;
+        // A date or time of day that was kept as a number has lost its leading zero.
+        let is_short =
+            text.len() % 2 == 1 && text.bytes().all(|byte| byte.is_ascii_digit()) && !format.contains(['j', 'f', 's']);
+        let mut parts =
+            BrokenDownTime::parse(format, if is_short { format!("0{text}") } else { text.to_owned() }).ok()?;
         if let Some(timestamp) = parts.timestamp() {
             return Time::from_timestamp(timestamp);
         }

@@ -192,6 +192,11 @@ fn plain_cases() -> Vec<(String, Right)> {
         (prices("Date,A.L,B.O"), BothPrices),
         (prices("Date,LOW.N,ABC.PL"), BothPrices),
         (prices("Date,ABC,NAV"), BothPrices),
+        (prices("Date,PNL.L,C"), BothPrices),
+        (prices("Date,A.Adjusted,A.Close"), Price),
+        (prices("Date,Close (adjusted),Close"), Price),
+        (dated("%d%b%Y"), Price),
+        (dated("%F").replace("2023-02-01", "2023;5\nQ1 2023;5\n2023-02-01"), Price),
         (dated("%F").replace('\n', "\r"), Price),
         (dated("%a, %d %b %Y"), Price),
         (dated("%m/%d/67"), Price),
@@ -218,6 +223,18 @@ fn doubtful_cases() -> Vec<(String, &'static str, Right)> {
     let mut total = 5e6;
     vec![
         (long("asset"), "--series-column \"asset\"", BothPrices),
+        (
+            long("pair").replace('\n', ",spot\n").replacen("spot", "instrument", 1),
+            "--series-column \"pair\"",
+            BothPrices,
+        ),
+        (
+            table("what,date,price", |day| format!("A,{},{}", day.date("2022-%m-%d"), day.price))
+                + &table("", |day| format!("B,{},{}", day.iso(), day.other)),
+            "--series-column \"what\"",
+            BothPrices,
+        ),
+        (dated("%d%m%Y").replace("\n0", "\n"), "--time-format %d%m%Y", Price),
         (long("what"), "--series-column \"what\"", BothPrices),
         (table("time,what,price", ticks), "--series-column \"what\"", BothPrices),
         (

@@ -4,6 +4,7 @@
 //! and the option that settles it.
 
 mod header;
+mod kinds;
 pub(crate) mod names;
 pub(crate) mod sample;
 mod series_columns;
@@ -20,8 +21,9 @@ use super::{
     DecimalMark, Kind, Origin, ReadOptions, calendar, excerpt,
     number::is_number,
     parse_number,
-    table::{Layout, Table, ValueNotation},
+    table::{Layout, Table},
     times::LastTime,
+    values::ValueNotation,
 };
 
 /// A table's decoder, and notes on what it assumes.
@@ -165,9 +167,12 @@ impl<'a> Planner<'a> {
             let (commas, points): (Vec<_>, Vec<_>) = marks.take(100).partition(|&mark| mark == DecimalMark::Comma);
             if commas.len() > points.len() { commas.first().copied() } else { points.first().copied() }
         };
+        // Three decimals are usual in a price, but not in an amount of money.
+        let is_money = Meaning::Kind(layout.values[0].kind).is_money() && !self.is_trusted();
+        let may_group = self.sample.delimiter == b';' || is_money && self.sample.delimiter == b'\t';
         Ok(ValueNotation {
             decimal: options.decimal.or_else(|| shown(&own)).or_else(|| shown(&others)),
-            point_may_group: self.sample.delimiter == b';' && self.columns.len() > 1,
+            point_may_group: may_group && self.columns.len() > 1,
             divisor,
             addend,
             missing_numbers: options.missing.iter().filter_map(parse_number).collect(),

@@ -23,7 +23,7 @@ impl Names {
 
 pub(crate) const MOMENTS: Names = Names(
     "time timestamp datetime ts opentime timeutc timestamputc datetimeutc timestampms gmttime localtime tradetime \
-     eventtime transacttime tsevent epoch unix unixtime unixtimestamp zeit uhrzeit closetime",
+     eventtime transacttime tsevent epoch unix unixtime unixtimestamp zeit uhrzeit closetime 日時 时间",
 );
 pub(crate) const DATES: Names = Names(
     "date observationdate tradedate businessdate asofdate asof dates datum fecha yyyymmdd dtyyyymmdd yyyymm caldt \
@@ -53,10 +53,9 @@ pub(crate) const CLOSES: Names = Names(
 );
 pub(crate) const BIDS: Names = Names("bid");
 pub(crate) const ASKS: Names = Names("ask offer ofr");
-pub(crate) const ADJUSTED: Names = Names("adj adjusted");
 pub(crate) const CLOSE_WORDS: Names = Names("close closing price last");
 const RETURNS: Names = Names("return returns ret logreturn logreturns logret rendite");
-const PROFITS: Names = Names("pnl pl profit profitloss gainloss");
+const PROFITS: Names = Names("pnl pl profit profitloss gain gainloss");
 const RUNNING_TOTALS: Names = Names("cumulativepnl cumpnl cumulativepl");
 /// Prices of a bar or quote other than its close. Some are also symbols.
 pub(crate) const BAR_PARTS: Names = Names("open high low bid ask vwap erster hoch tief");
@@ -107,7 +106,7 @@ pub(crate) fn words(name: &str, among_symbols: bool) -> Vec<String> {
     let is_symbol = |word: &str| {
         among_symbols
             && !name.contains('_')
-            && word != "PNL"
+            && (word != "PNL" || name.contains('.'))
             && word.len() <= 4
             && word.bytes().all(|byte| byte.is_ascii_uppercase())
     };
@@ -141,10 +140,26 @@ pub(crate) fn meaning(name: &str, among_symbols: bool) -> Option<Meaning> {
         () if has("loss losses") => Meaning::Loss,
         () if has("change chg diff") => Meaning::Change,
         () if has("yield yields yld ytm spread oas") && !has("high") => Meaning::Yield,
+        () if has("rate rates") && (has("interest swap funds policy") || name.contains('%')) => Meaning::Yield,
+        () if is_tenor(&key(name)) => Meaning::Yield,
         () if AMOUNTS.has_any(&words) => Meaning::Amount,
         () if CLOSES.has_any(&words) || BAR_PARTS.has_any(&words) => Meaning::Kind(Kind::Price),
         () => return None,
     })
+}
+
+/// Such as `10y`. `3m` is a company.
+fn is_tenor(key: &str) -> bool {
+    let unit = key.trim_start_matches(|symbol: char| symbol.is_ascii_digit());
+    (1..=2).contains(&(key.len() - unit.len())) && Names("y yr year mo month").has(unit)
+}
+
+/// Whether a name is that of a close that is adjusted for splits and dividends.
+pub(crate) fn is_adjusted(name: &str) -> bool {
+    let words = words(name, false);
+    let is_marked = Names("adj adjusted adjclose closeadj").has_any(&words);
+    let is_close = CLOSE_WORDS.has_any(&words) || meaning(name, false) == Some(Meaning::Kind(Kind::Price));
+    is_marked && is_close && !BAR_PARTS.has_any(&words) && !AMOUNTS.has_any(&words) && !Names("factor").has_any(&words)
 }
 
 /// The unit that a name gives its values.

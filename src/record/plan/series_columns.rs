@@ -40,7 +40,9 @@ impl Planner<'_> {
     /// Whether a column's name is one for labels such as a desk or a stock, and its cells could be those.
     pub(super) fn is_identifier(&self, index: usize) -> bool {
         let has_values = || self.columns.iter().any(|column| names::kind_of_key(&column.key).is_some());
-        self.has_identifier_name(index)
+        // A column called `id` is more often each row's own.
+        let is_shared_id = self.columns[index].key == "id" && 4 * self.distinct(index) <= self.sample.rows.len();
+        (self.has_identifier_name(index) || is_shared_id)
             && match self.columns[index].content {
                 Content::WholeNumbers if self.sample.rows.len() < 4 => has_values(),
                 Content::WholeNumbers => 2 * self.distinct(index) <= self.sample.rows.len(),
@@ -90,36 +92,49 @@ impl Planner<'_> {
             batch.records().map(|record| (record, &self.sample.rows[record.line as usize])).collect();
         seen.sort_by_key(|(record, _)| record.time);
 
-        let (moments, steps) = (moments(&seen, None), mean_step(&seen, None));
-        let do_repeat = !layout.time.is_empty() && !self.options.allow_repeats && 3 * moments <= 2 * seen.len();
-        // Trades that bounce between bid and ask move by less than this.
-        let do_leap = layout.values[0].kind == Kind::Price && seen.len() >= 10 && steps > 0.005;
+        let do_repeat =
+            !layout.time.is_empty() && !self.options.allow_repeats && 3 * moments(&seen, None) <= 2 * seen.len();
+        let leaps = (layout.values[0].kind == Kind::Price && seen.len() >= 10).then(|| Steps::of(&seen, None));
+        let names_one = matches!(layout.series[..], [only] if self.distinct(only) == 1);
         for index in labels {
             let is_time = matches!(self.columns[index].content, Content::Times | Content::TimesOfDay);
             let has_few = 2 * self.distinct(index) <= seen.len() || self.has_identifier_name(index);
-            let (name, as_time) = (self.label(index), self.argument(&[&layout.time[..], &[index]].concat()));
-            let as_series = self.argument(&[&layout.series[..], &[index]].concat());
-            if do_repeat && (has_few || is_time) && self::moments(&seen, Some(index)) == seen.len() {
-                match self.columns[index].content {
-                    Content::Times => bail!(
-                        "times repeat, once for each {name}: give --time-column {0} if it holds the times, or --series-column {as_series}",
-                        self.argument(&[index])
-                    ),
-                    Content::TimesOfDay => bail!("times repeat, once for each {name}: give --time-column {as_time}"),
-                    _ => bail!(
-                        "times repeat, once for each {name}: give --series-column {as_series} if it names series, \
-                         --time-column none if the rows are periods in their order, or else --allow-repeats"
-                    ),
+            let kept = if names_one { &[][..] } else { &layout.series };
+            let (name, as_series) = (self.label(index), self.argument(&[kept, &[index]].concat()));
+            if do_repeat && (has_few || is_time) && moments(&seen, Some(index)) == seen.len() {
+                bail!("times repeat, once for each {name}: give {}", self.advice_on_repeats(layout, index, &as_series));
+            }
+            let is_explained = |leaps: &Steps| leaps.vanish_in(&Steps::of(&seen, Some(index)));
+            let cause = match () {
+                () if names_one && self.is_identifier(index) => {
+                    "the series column never changes, but there is more than one"
                 }
-            }
-            if do_leap && 4 * self.distinct(index) <= seen.len() && 4.0 * mean_step(&seen, Some(index)) < steps {
-                bail!(
-                    "prices leap from row to row, but not within each {name}: give --series-column {as_series}, or \
-                     --series-column none if all rows are of one series"
-                );
-            }
+                () if 4 * self.distinct(index) <= seen.len() && leaps.as_ref().is_some_and(is_explained) => {
+                    "prices leap from row to row, but not within each"
+                }
+                () => continue,
+            };
+            bail!(
+                "{cause} {name}: give --series-column {as_series}, or --series-column none if all rows are of one series"
+            );
         }
         Ok(())
+    }
+
+    fn advice_on_repeats(&self, layout: &Layout, index: usize, as_series: &str) -> String {
+        let with_time = self.argument(&[&layout.time[..], &[index]].concat());
+        match self.columns[index].content {
+            Content::Times => format!(
+                "--time-column {} if it holds the times, or --series-column {as_series}",
+                self.argument(&[index])
+            ),
+            Content::TimesOfDay => format!("--time-column {with_time}"),
+            Content::WholeNumbers if !self.is_identifier(index) => format!(
+                "--time-column none if the rows are periods in their order, --time-column {with_time} with --time-format \
+                 if it is part of the time, or --series-column {as_series}"
+            ),
+            _ => format!("--series-column {as_series}, or --allow-repeats if the rows are of one series"),
+        }
     }
 }
 
@@ -129,14 +144,31 @@ fn moments(seen: &[Seen<'_>], label: Option<usize>) -> usize {
     keys.collect::<HashSet<_>>().len()
 }
 
-/// The mean relative change from one value of a series to its next, if `label` also tells series apart.
-fn mean_step(seen: &[Seen<'_>], label: Option<usize>) -> f64 {
-    let mut last = HashMap::default();
-    let step = |(record, row): &Seen<'_>| {
-        let before =
-            last.insert((record.series.to_owned(), label.map(|index| row.text(index).into_owned())), record.value)?;
-        Some((record.value - before).abs() / before.abs().max(record.value.abs()).max(f64::MIN_POSITIVE))
-    };
-    let steps: Vec<f64> = seen.iter().filter_map(step).collect();
-    steps.iter().sum::<f64>() / steps.len() as f64
+/// The relative changes from one value of a series to its next.
+struct Steps {
+    mean: f64,
+    largest: f64,
+}
+
+impl Steps {
+    /// With a `label`, that also tells series apart.
+    fn of(seen: &[Seen<'_>], label: Option<usize>) -> Self {
+        let mut last = HashMap::default();
+        let step = |(record, row): &Seen<'_>| {
+            let series = (record.series.to_owned(), label.map(|index| row.text(index).into_owned()));
+            let (before, line) = last.insert(series, (record.value, row.line))?;
+            // A step over rows that the sample leaves out is no leap.
+            let counts = label.is_some() || row.line.abs_diff(line) == 1;
+            Some(((record.value - before).abs() / before.abs().max(record.value.abs()).max(f64::MIN_POSITIVE), counts))
+        };
+        let steps: Vec<(f64, bool)> = seen.iter().filter_map(step).collect();
+        let largest = steps.iter().filter(|step| step.1).map(|step| step.0).fold(0.0, f64::max);
+        Self { mean: steps.iter().map(|step| step.0).sum::<f64>() / steps.len() as f64, largest }
+    }
+
+    /// Series that take turns raise the mean, by more than a bounce between bid and ask. One after another, they
+    /// make one large step.
+    fn vanish_in(&self, apart: &Self) -> bool {
+        self.mean > 0.005 && self.mean > 4.0 * apart.mean || self.largest > 0.25 && self.largest > 3.0 * apart.largest
+    }
 }

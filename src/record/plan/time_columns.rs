@@ -7,13 +7,10 @@ use crate::{
     record::{
         calendar, excerpt, parse_time,
         table::Layout,
-        times::{Count, TimeNotation},
+        times::{Count, LEAST_EPOCH, TimeNotation},
     },
     time::{Span, Time},
 };
-
-/// As an epoch, a smaller number falls before March 1973.
-pub(super) const LEAST_EPOCH: u64 = 100_000_000;
 
 /// Whether a time lies beyond any history.
 pub(super) fn is_future(time: Time) -> bool {
@@ -134,7 +131,7 @@ impl Planner<'_> {
     }
 
     /// Whether it rises by one from row to row, which dates written as numbers do only within a month.
-    pub(super) fn counts_rows(&self, index: usize) -> bool {
+    fn counts_rows(&self, index: usize) -> bool {
         let steps = self.steps(index);
         self.columns[index].content == Content::WholeNumbers
             && steps.len() > 1
@@ -143,14 +140,19 @@ impl Planner<'_> {
             && self.is_monotone(index)
     }
 
+    /// Whether it is an index of the rows, from 0 or 1.
+    pub(super) fn numbers_rows(&self, index: usize) -> bool {
+        let begins_low = self.sample.cells(index).next().is_some_and(|(_, cell)| matches!(cell, "0" | "1"));
+        begins_low && self.columns.len() > 1 && self.counts_rows(index)
+    }
+
     /// Rows take their arrival time, or are numbered, only if no column could be a time.
     pub(super) fn refuse_unused_times(&self, layout: &Layout) -> Result<()> {
         if !layout.time.is_empty() || self.options.time_column.is_some() {
             return Ok(());
         }
         let could_be_time = |&(index, cell): &(usize, &str)| match self.columns[index].content {
-            _ if self.is_explained(index) => false,
-            Content::WholeNumbers if self.counts_rows(index) && matches!(cell, "0" | "1") => false,
+            _ if self.is_explained(index) || self.numbers_rows(index) => false,
             _ if self.has_time_word(index) => self.meaning(index).is_none(),
             Content::WholeNumbers => cell.len() > 3 && self.is_monotone(index) && self.columns.len() > 1,
             Content::Text if self.origin.is_history && layout.series.is_empty() => true,

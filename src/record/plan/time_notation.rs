@@ -2,16 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::{
-    Planner, names,
-    sample::is_written_time,
-    time_columns::{LEAST_EPOCH, is_future},
-};
+use super::{Planner, names, sample::is_written_time, time_columns::is_future};
 use crate::{
     record::{
         DateOrder, Kind, TimeUnit, calendar, excerpt, parse_time,
         table::Layout,
-        times::{Count, Digits, TimeNotation},
+        times::{Count, Digits, LEAST_EPOCH, TimeNotation},
     },
     time::Time,
 };
@@ -77,20 +73,20 @@ impl Planner<'_> {
             misses.nth(counts.len() / 20).is_none()
         };
         let key = &self.columns[layout.time[0]].key;
-        let is_moment = names::MOMENTS.has(key);
+        let (is_moment, is_stray) = (names::MOMENTS.has(key), 2 * counts.len() < cells.len());
+        let is_coarse_date = |cell: &str, whole| is_calendar(cell) || (1700..2200).contains(&whole);
         if nearly_all(&|cell, whole| {
-            is_calendar(cell) && cell.len() > 6 || !is_moment && (is_calendar(cell) || (1700..2200).contains(&whole))
+            is_calendar(cell) && cell.len() > 6 || !is_moment && !is_stray && is_coarse_date(cell, whole)
         }) {
             return Ok(Some(Digits::Calendar));
         }
-        if (key.is_empty() || names::DATES.has(key)) && nearly_all(&|_, whole| (10_000..80_000).contains(&whole)) {
+        let serial_dates = 10_000..(*calendar::NEXT_YEAR - 1898) * 365;
+        if (key.is_empty() || names::DATES.has(key)) && nearly_all(&|_, whole| serial_dates.contains(&whole)) {
             notes.push("dates are a spreadsheet's serial numbers".to_owned());
             return Ok(Some(Digits::Counted(TimeUnit::Days)));
         }
-        if nearly_all(&|_, whole| (20_000..80_000).contains(&whole)) {
-            bail!(
-                "times such as {example} could be a spreadsheet's dates or seconds: give --time-unit days or --time-unit s"
-            );
+        if is_stray {
+            return Ok(Some(Digits::LargeEpoch));
         }
         let is_small = nearly_all(&|_, whole| whole < LEAST_EPOCH);
         if !is_small && !nearly_all(&|cell, _| parse_time(cell).is_none_or(is_future)) {
@@ -98,14 +94,22 @@ impl Planner<'_> {
         }
         let fits = |format: &&str| {
             let notation = TimeNotation { format: Some((*format).to_owned()), ..TimeNotation::default() };
-            nearly_all(&|cell, _| cell.len() >= 6 && notation.parse(cell, None).is_some_and(|time| !is_future(time)))
+            counts.len() > 4
+                && nearly_all(&|cell, _| {
+                    cell.len() >= 5 && notation.parse(cell, None).is_some_and(|time| !is_future(time))
+                })
         };
         let formats: Vec<String> =
             NUMERIC_FORMATS.into_iter().filter(fits).map(|format| format!("--time-format {format}")).collect();
         if !formats.is_empty() {
             bail!(
-                "times such as {example} could be dates: give {}, or --time-unit s if they are seconds",
+                "times such as {example} could be dates: give {}, or --time-unit if they count seconds or days",
                 formats.join(" or ")
+            );
+        }
+        if nearly_all(&|_, whole| (20_000..80_000).contains(&whole)) {
+            bail!(
+                "times such as {example} could be a spreadsheet's dates or seconds: give --time-unit days or --time-unit s"
             );
         }
         // Prices that were a second apart would be sampled to one a minute.

@@ -7,7 +7,8 @@ use crate::{
     record::{
         DecimalMark, Kind, excerpt,
         number::Number,
-        table::{SENTINELS, Table, ValueColumn, joined, sentinel_advice},
+        table::{Table, ValueColumn, joined},
+        values::{SENTINELS, sentinel_advice},
     },
     stats::estimate::persistence,
 };
@@ -133,12 +134,14 @@ impl Planner<'_> {
     fn check_returns(&self, values: &Values<'_>, table: &Table, column: &ValueColumn) -> Result<()> {
         let (options, name, heading) = (self.options, &values.name, &self.columns[column.index].name);
         let has_unit = options.unit.is_some() || names::unit(heading, Kind::Return).is_some();
-        if has_unit || options.divide_by.is_some() || heading == "return" || values.cells.iter().any(|it| it.2.has_unit)
-        {
+        if has_unit || options.divide_by.is_some() || values.cells.iter().any(|it| it.2.has_unit) {
             return Ok(());
         }
         if values.are_gross_returns() {
             bail!("the values of {name} scatter around 1, as gross returns do: give --add=-1");
+        }
+        if heading == "return" {
+            return Ok(());
         }
         let (line, cell, _) = values.cells[0];
         if values.cells.iter().all(|it| it.2.value > 0.5) && (!table.layout.series.is_empty() || values.is_level()) {
@@ -148,8 +151,8 @@ impl Planner<'_> {
             );
         }
         let size = quantile(values.cells.iter().map(|it| it.2.value.abs()), 0.75);
-        // People round percentages. Values at full precision come from a program, and are used as given.
-        if size > 0.25 && values.cells.iter().all(|it| it.1.len() <= 8) {
+        // People round percentages. Values at full precision that the user calls returns are used as given.
+        if size > 0.25 && (options.kind.is_none() || values.cells.iter().all(|it| it.1.len() <= 8)) {
             let units = if size > 15.0 {
                 "basis points: give --unit bps, --unit percent"
             } else {

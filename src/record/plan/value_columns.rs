@@ -1,6 +1,6 @@
-//! Which columns hold the values, of which series and of what kind.
+//! Which columns hold the values, and of which series.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 
 use super::{
@@ -8,8 +8,8 @@ use super::{
     names::{self, Meaning, Names},
 };
 use crate::record::{
-    Kind, Unit, excerpt,
-    table::{Layout, ValueColumn},
+    Kind, excerpt,
+    table::{Layout, Row, ValueColumn},
 };
 
 /// Columns of values, each with its column of asks if it holds bids.
@@ -101,7 +101,8 @@ impl Planner<'_> {
     fn usual_values(&self, layout: &Layout) -> Result<Choice> {
         let (free, is_long) = (self.unused(layout), !layout.series.is_empty());
         let numeric = among(&free, |index| self.may_hold_values(index));
-        if let Some(choice) = self.named_values(&free, &numeric, is_long)?.or_else(|| self.quotes(&numeric)) {
+        let named = self.named_values(&free, &numeric, is_long)?;
+        if let Some(choice) = named.or_else(|| self.quotes(&numeric)).or_else(|| self.initialled_close(&numeric)) {
             return Ok(choice);
         }
         let words: HashMap<usize, _> =
@@ -112,7 +113,7 @@ impl Planner<'_> {
         // Names such as `AAPL.Close` and `Close AAPL`, among the other parts of their bars.
         let parts = with_word(&values, names::BAR_PARTS).len() + numeric.len() - values.len();
         let closes = with_word(&values, names::CLOSE_WORDS);
-        let adjusted = with_word(&closes, names::ADJUSTED);
+        let adjusted = among(&values, |index| names::is_adjusted(&self.columns[index].name));
         let chosen = match values.len() {
             _ if !adjusted.is_empty() => adjusted,
             _ if !closes.is_empty() && 3 * parts >= numeric.len() => closes,
@@ -150,11 +151,9 @@ impl Planner<'_> {
         let is_nameless = self.sample.names.is_empty() && self.options.header.is_empty();
         is_numeric
             && (is_nameless && (self.columns.len() == 1 || !self.could_count_time(index))
-                || !column.key.is_empty() && !names::NOT_SERIES.has(&column.key))
+                || (column.symbol.is_some() || !column.key.is_empty()) && !names::NOT_SERIES.has(&column.key))
             && !self.is_identifier(index)
-            && !(self.counts_rows(index)
-                && self.sample.cells(index).take(1).all(|(_, cell)| matches!(cell, "0" | "1"))
-                && self.columns.len() > 1)
+            && !self.numbers_rows(index)
     }
 
     /// The columns whose whole names are those of values, such as `Close` or `pnl`.
@@ -162,14 +161,6 @@ impl Planner<'_> {
         let key = |index: usize| self.columns[index].key.as_str();
         let kind_of = |index: usize| names::kind_of_key(key(index));
         let mut known = among(free, |index| kind_of(index).is_some() && (is_long || !self.is_symbol(index, numeric)));
-        let initials = ["c", "h", "l", "o"].map(|initial| numeric.iter().copied().find(|&index| key(index) == initial));
-        if let [Some(close), Some(_), Some(_), _] | [Some(close), .., Some(_)] = initials
-            && known.is_empty()
-            && (self.columns[close].name == "c"
-                || numeric.iter().all(|&index| "ohlcv".contains(key(index))) && numeric.len() > 2)
-        {
-            return Ok(Some(Choice::of(vec![close])));
-        }
         if known.is_empty() {
             return Ok(None);
         }
@@ -188,11 +179,7 @@ impl Planner<'_> {
             known = if of_kind.is_empty() { known } else { of_kind };
         }
         let exact = among(&known, |index| Kind::ALL.iter().any(|kind| names::key(kind.name()) == key(index)));
-        let is_filled =
-            |index: &&usize, row: usize| self.sample.rows[row].cells.get(**index).is_some_and(|cell| !cell.is_empty());
-        let has_one_each =
-            || (0..self.sample.rows.len()).all(|row| exact.iter().filter(|index| is_filled(index, row)).count() <= 1);
-        if is_long && exact.len() > 1 && (self.is_trusted() || has_one_each()) {
+        if is_long && exact.len() > 1 && (self.is_trusted() || self.are_alternatives(&exact)) {
             return Ok(Some(Choice { is_wide: false, ..Choice::of(exact) }));
         }
         let best =
@@ -206,19 +193,23 @@ impl Planner<'_> {
                 self.argument(&[best])
             );
         }
-        let is_adjusted = |index: usize| {
-            let words = names::words(&self.columns[index].name, false);
-            (names::ADJUSTED.has_any(&words) || key(index).contains("adj"))
-                && (key(index).contains("close") || key(index).contains("price"))
-                && self.meaning(index) == Some(Meaning::Kind(Kind::Price))
-                && !names::BAR_PARTS.has_any(&words)
-        };
-        let best = numeric
-            .iter()
-            .copied()
-            .find(|&index| kind_of(best) == Some(Kind::Price) && !key(best).contains("adj") && is_adjusted(index))
-            .unwrap_or(best);
-        Ok(Some(Choice::of(among(free, |index| key(index) == key(best)))))
+        let is_adjusted = |index: usize| names::is_adjusted(&self.columns[index].name);
+        let adjusted = numeric.iter().copied().find(|&index| kind_of(best) == Some(Kind::Price) && is_adjusted(index));
+        let best = adjusted.filter(|_| !is_adjusted(best)).unwrap_or(best);
+        Ok(Some(Choice::of(among(free, |index| key(index) == key(best) && is_adjusted(index) == is_adjusted(best)))))
+    }
+
+    /// Whether no row fills more than one of the columns, as in a table of series of several kinds.
+    fn are_alternatives(&self, columns: &[usize]) -> bool {
+        self.sample.rows.iter().all(|row| columns.iter().filter(|&&index| !row.text(index).is_empty()).count() <= 1)
+    }
+
+    /// The `c` of `o,h,l,c`. In capitals each is a symbol too, so then the whole set must be there.
+    fn initialled_close(&self, numeric: &[usize]) -> Option<Choice> {
+        let find = |name: &str| numeric.iter().copied().find(|&index| self.columns[index].name == name);
+        let lower = find("c").filter(|_| find("o").or(find("h")).is_some());
+        let upper = find("C").filter(|_| find("H").and(find("L")).is_some() && numeric.len() <= 5);
+        lower.or(upper).map(|close| Choice::of(vec![close]))
     }
 
     /// Among symbols, NAV or LAST is one more.
@@ -248,44 +239,5 @@ impl Planner<'_> {
         };
         let columns: Vec<_> = bids.into_iter().map(pair).collect::<Option<_>>()?;
         (!columns.is_empty()).then_some(Choice { is_wide: columns.len() > 1, columns })
-    }
-
-    /// `None` if neither the user nor the header says. A name that speaks against prices is never overruled unasked.
-    fn kind(&self, index: usize, among_symbols: bool) -> Result<Option<Kind>> {
-        let (options, name) = (self.options, self.label(index));
-        let doubt = |advice: &str| Err(anyhow!("{name} {advice}"));
-        let meaning = names::meaning(&self.columns[index].name, among_symbols);
-        let is_quote = [names::BIDS, names::ASKS].iter().any(|&side| names::is_quote(&self.columns[index].key, side));
-        match (meaning, options.kind) {
-            (Some(Meaning::Loss), kind) if options.divide_by.is_none() && kind != Some(Kind::Price) => doubt(
-                "may count a loss as positive: give --divide-by=-1 if it does, or --divide-by 1 if a loss is negative",
-            ),
-            (_, Some(kind)) | (Some(Meaning::Kind(kind)), _) => Ok(Some(kind)),
-            (Some(Meaning::Loss), _) => Ok(Some(Kind::Pnl)),
-            (Some(Meaning::Yield), _) if options.returns_are_set => Ok(Some(Kind::Price)),
-            (Some(Meaning::Yield), _) => doubt(
-                "is no price, and a bond loses when it rises: give --returns difference --side short, or --kind price \
-                 if those settings are made or it is a price",
-            ),
-            (Some(Meaning::Total), _) => doubt(
-                "may be a running total: give --kind cumulative_pnl if it is and does not start again within these rows, \
-                 or --kind pnl if each row stands alone",
-            ),
-            (Some(Meaning::CumulativeReturn), _) => doubt(
-                "is a cumulative return: give --kind price --add 1, or just --kind price if it begins at 1 or 100",
-            ),
-            (Some(Meaning::Change), _) => doubt("is a change: give --kind return or --kind pnl"),
-            (Some(Meaning::Amount), _) => doubt("is no price: choose another with --column, or give --kind"),
-            (None, _) => Ok((is_quote && !among_symbols).then_some(Kind::Price)),
-        }
-    }
-
-    fn unit(&self, index: usize, kind: Kind) -> Result<Unit> {
-        match (self.options.unit, names::unit(&self.columns[index].name, kind)) {
-            (Some(Unit::Percent), Some(Unit::Bps)) => {
-                bail!("{} is in basis points by its name, not in percent: give --unit bps", self.label(index))
-            }
-            (given, named) => Ok(given.or(named).unwrap_or(Unit::Fraction)),
-        }
     }
 }
