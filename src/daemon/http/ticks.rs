@@ -24,9 +24,9 @@ use crate::{
 /// All requests together may take this much memory, for their bodies and their records.
 const BYTES_IN_FLIGHT: usize = 1 << 30;
 /// A table can give a record for every two bytes, and each record repeats its name.
-const MOST_DECODED_BYTES: usize = 1 << 28;
-/// Records take room for their buffer, which doubles as it grows, and for the log's copy.
-const COPIES_OF_RECORDS: usize = 3;
+const MOST_DECODED_BYTES: usize = 384 << 20;
+/// Records take room in their batch, and again in the log's buffer.
+const COPIES_OF_RECORDS: usize = 2;
 
 #[derive(Clone)]
 pub struct Intake {
@@ -105,7 +105,9 @@ pub async fn take(
         batch.condense(LISTED_REJECTIONS);
         let more = COPIES_OF_RECORDS * (batch.bytes() - std::mem::replace(&mut counted, batch.bytes()));
         match room.try_acquire_many(more as u32) {
-            _ if counted > MOST_DECODED_BYTES => lack = Some(too_many_records()),
+            _ if counted > MOST_DECODED_BYTES || held.num_permits() + more > BYTES_IN_FLIGHT => {
+                lack = Some(too_many_records())
+            }
             Ok(permits) => held.merge(permits),
             Err(_) => lack = Some(busy()),
         }
@@ -131,8 +133,7 @@ fn unsettled(error: &anyhow::Error) -> Failure {
 }
 
 fn too_many_records() -> Failure {
-    let cause =
-        format!("the records take more than {MOST_DECODED_BYTES} bytes, so nothing was applied: send them in parts");
+    let cause = "the records take too much memory, so nothing was applied: send them in parts".to_owned();
     Failure(StatusCode::PAYLOAD_TOO_LARGE, cause)
 }
 
