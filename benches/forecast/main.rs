@@ -1,6 +1,7 @@
 //! Prints the figures of docs/forecast-validation.md, from the market data beside the checkout.
 //!
 //! Arguments choose parts: `cargo bench --bench forecast -- daily marks`. The part `search` runs only when named.
+//! `TAILWATCH_MARKETS` gives `daily` another folder of price tables, with a `peer.txt` of its own.
 
 #[path = "../../tests/it/forecast/fleets.rs"]
 mod fleets;
@@ -60,18 +61,23 @@ fn compare_methods(name: &str, all: &[(&[f64], Vec<f64>)]) {
 }
 
 fn daily() {
-    let markets = markets::with_peer(&data("markets"));
+    let folder = std::env::var_os("TAILWATCH_MARKETS").map_or_else(|| data("markets"), PathBuf::from);
+    let markets = markets::with_peer(&folder);
     let [tuning, held_out] = halves(&markets);
     for (name, part) in [("tuning", &tuning), ("held out", &held_out), ("all", &markets)] {
         let mut each = against_peer(TUNED, part);
         print_row(&format!("{name}, less the peer"), &each);
         let behind = part.iter().zip(&each).filter(|(_, it)| it.fz0 >= 0.0);
         let behind: Vec<String> = behind.map(|((series, _), it)| format!("{} {:.3}", series.name, it.fz0)).collect();
+        let red = part.iter().zip(&each).filter(|(_, it)| it.red > 0.0);
+        println!("  ever red: {:.3?}", red.map(|((series, _), it)| (&series.name, it.red)).collect::<Vec<_>>());
         each.sort_by(|a, b| a.fz0.total_cmp(&b.fz0));
         println!("  median {:.4}, of {} series behind on {behind:?}", each[each.len() / 2].fz0, each.len());
     }
-    let flat = markets.iter().map(|(series, _)| (&series.losses[..], vec![1.0; series.losses.len()]));
-    compare_methods("all", &flat.collect::<Vec<_>>());
+    let long: Vec<Series> = markets.into_iter().map(|(series, _)| series).collect();
+    for (side, all) in [("long", &long), ("short", &long.iter().map(Series::short).collect())] {
+        compare_methods(side, &all.iter().map(|it| (&it.losses[..], vec![1.0; it.losses.len()])).collect::<Vec<_>>());
+    }
 }
 
 /// What it costs to have seen only the last 1,250 losses, over the 250 that follow.
@@ -97,10 +103,11 @@ fn hourly() {
 
 fn marks() {
     for file in HOURLY {
-        let all = markets::read(&data(file));
-        let gains: Vec<(&str, f64)> =
-            all.iter().map(|it| (&it.name[..], gain_from_marks(TUNED, &it.by_day()))).collect();
-        println!("{file}: marks gain {:.4}, {gains:.4?}", mean(gains.iter().map(|gain| gain.1)));
+        let long: Vec<Series> = markets::read(&data(file)).iter().map(Series::by_day).collect();
+        for (side, all) in [("long", &long), ("short", &long.iter().map(Series::short).collect())] {
+            let gains: Vec<(&str, f64)> = all.iter().map(|it| (&it.name[..], gain_from_marks(TUNED, it))).collect();
+            println!("{file}, {side}: marks gain {:.4}, {gains:.4?}", mean(gains.iter().map(|gain| gain.1)));
+        }
     }
 }
 

@@ -23,8 +23,13 @@ pub struct Constants {
     pub correction_step: f64,
     /// The share of the correction that fades with each loss.
     pub correction_decay: f64,
-    /// The rate, the direction and the weight of the filter that joins in when marks are seen.
-    pub marks_filter: [f64; 3],
+    /// The rate of the filter that joins in when marks are seen, and its weight.
+    pub marks_rate: f64,
+    pub marks_weight: f64,
+    /// That filter's direction, for a series whose weights lean wholly to losses.
+    pub marks_direction: f64,
+    /// How much less the close's direction counts in the other filters when marks are seen.
+    pub marks_damping: f64,
 }
 
 pub const FILTERS: usize = 8;
@@ -33,17 +38,20 @@ pub const USUAL_RATE: f64 = 0.0005;
 
 impl Constants {
     pub const TUNED: Self = Self {
-        rates: [0.3, 0.1, 0.03],
-        direction: 5.0,
-        weights: [0.08, 0.035, 0.03, 0.23, 0.06, 0.01, 0.135, 0.42],
+        rates: [0.42, 0.1, 0.04],
+        direction: 3.2,
+        weights: [0.125, 0.03, 0.025, 0.235, 0.05, 0.015, 0.14, 0.38],
         learning: 64.0,
-        floor: 0.46,
-        jump_share: 0.21,
-        prior_scale: 0.8,
-        prior_losses: 700.0,
-        correction_step: 0.03,
+        floor: 0.35,
+        jump_share: 0.29,
+        prior_scale: 0.86,
+        prior_losses: 400.0,
+        correction_step: 0.027,
         correction_decay: 0.003,
-        marks_filter: [0.4, 0.3, 0.4],
+        marks_rate: 0.6,
+        marks_weight: 0.21,
+        marks_direction: 0.45,
+        marks_damping: 0.3,
     };
 
     /// Each filter's rate and direction: three of any move, two each of losses and of gains, and the usual size.

@@ -41,6 +41,12 @@ impl Filters {
         self.sizes[USUAL]
     }
 
+    /// From 1 if the series has learned that only losses raise its scale, to −1 if only gains do.
+    pub fn lean(&self) -> f64 {
+        let [_, _, _, losses, gains, ..] = self.weights;
+        (losses - gains) / (losses + gains)
+    }
+
     /// Takes a loss's size and its signed change. While `even_rate`, which is one over the count of losses, is above a
     /// filter's rate, that filter is a plain mean.
     #[inline]

@@ -16,7 +16,7 @@ const BINS_BELOW_ZERO: f64 = 16.0;
 const BINS_PER_UNIT: f64 = 49.0;
 const BEND: f64 = 3.0;
 /// About how many losses the histogram remembers.
-const MEMORY: f32 = 5000.0;
+const MEMORY: f32 = 3000.0;
 
 struct Bin {
     lower: f64,

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 /// How many marked periods the starting ratio counts for.
-const PRIOR_PERIODS: f64 = 30.0;
+const PRIOR_PERIODS: f64 = 20.0;
 /// The starting ratio of a loss's size to that of its marks. A random walk has 1, and gaps raise it.
 const PRIOR_RATIO: f64 = 1.15;
 /// The weight that a marked period keeps from one to the next.
-const MEMORY: f64 = 0.998;
+const MEMORY: f64 = 0.995;
 
 /// The moves between the marks of one period, from the close before it, in the unit of the losses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -34,9 +34,9 @@ impl Marks {
         self.distance.max(loss.abs()) / f64::from(self.count).sqrt()
     }
 
-    /// How far the marks are trusted over the close alone, from 0 to 1.
+    /// How far the marks are trusted over the close alone, from not at all for one to fully for six.
     pub(super) fn trust(self) -> f64 {
-        1.0 - 1.0 / f64::from(self.count.max(1))
+        (1.2 - 1.2 / f64::from(self.count.max(1))).min(1.0)
     }
 }
 

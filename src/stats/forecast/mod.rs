@@ -38,6 +38,8 @@ const LEAST_MOVE: f64 = 1e-100;
 const REFRESH_EVERY: u64 = 32;
 /// The level whose exceptions drive the correction.
 const CORRECTED_LEVEL: Level = Level::DEFAULT;
+/// The correction's steps grow by this many times the correction so far, so that a long run of exceptions is cut short.
+const URGENCY: f64 = 12.0;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Forecaster {
@@ -91,7 +93,8 @@ impl Forecaster {
 
         let exception = loss > self.scale.risk(self.corrected(self.corrected_var), 0.0).var;
         let standardized = self.scale.standardize(loss);
-        let step = constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
+        let urgency = 1.0 + URGENCY * self.correction.max(0.0);
+        let step = urgency * constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
         self.correction = (self.correction * (1.0 - constants.correction_decay) + step).clamp(-0.5, 1.0);
         self.scale.observe(constants, loss, marks.unwrap_or_default());
         self.histogram.add(standardized);

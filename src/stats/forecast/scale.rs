@@ -43,13 +43,8 @@ impl Scale {
         let sizes = losses.iter().map(|loss| (loss - mean).abs());
         let moves: Vec<f64> = sizes.filter(|&size| size > LEAST_MOVE / 2.0).collect();
         let size = moves.len() as f64 / losses.len() as f64 * median(moves);
-        let mut scale = Self {
-            filters: Filters::new(constants, size),
-            mean,
-            count: losses.len() as u64,
-            marks_filter: size,
-            ..Self::default()
-        };
+        let mut scale =
+            Self { filters: Filters::new(constants, size), mean, count: losses.len() as u64, ..Self::default() };
         scale.settle(constants, 1.0 / losses.len() as f64);
         scale
     }
@@ -77,21 +72,29 @@ impl Scale {
         let (cap, even_rate) = (self.cap(), 1.0 / self.count as f64);
         let change = within(loss - self.centre, cap);
         self.mean += greater(even_rate, USUAL_RATE) * within(loss - self.mean, cap);
+
+        let (size, directed) = if marks.count > 1 || self.marks_trust > 0.0 {
+            self.observe_marks(constants, change, marks)
+        } else {
+            (change.abs(), change)
+        };
+        self.filters.observe(constants, size, directed, even_rate);
         self.peak = greater(PEAK_MEMORY * self.peak, change.abs());
-
-        let (mut size, mut trust) = (change.abs(), 0.0);
-        if marks.count > 1 {
-            let marks_size = marks.size(change).min(cap);
-            let ratio = self.marks_ratio.observe(size / self.filters.blend(), marks_size / self.filters.blend());
-            trust = marks.trust();
-            size += trust * (ratio * marks_size - size);
-        }
-        self.marks_trust = greater(trust, self.marks_trust - TRUST_DECAY);
-        let [marks_rate, marks_direction, _] = constants.marks_filter;
-        self.marks_filter += marks_rate * (size + marks_direction * change - self.marks_filter);
-
-        self.filters.observe(constants, size, change, even_rate);
         self.settle(constants, even_rate);
+    }
+
+    /// Updates the marks' own filter, and returns the size and the change that the others should see.
+    fn observe_marks(&mut self, constants: &Constants, change: f64, marks: Marks) -> (f64, f64) {
+        let (blend, trust, mut size) = (self.filters.blend(), marks.trust(), change.abs());
+        if trust > 0.0 {
+            let marks_size = marks.size(change).min(self.cap());
+            size += trust * (self.marks_ratio.observe(size / blend, marks_size / blend) * marks_size - size);
+        }
+        let before = if self.marks_trust > 0.0 { self.marks_filter } else { blend };
+        let directed = size + constants.marks_direction * self.filters.lean() * change;
+        self.marks_filter = (before + constants.marks_rate * (directed - before)).max(0.0);
+        self.marks_trust = trust.max(self.marks_trust - TRUST_DECAY);
+        (size, change * (1.0 - trust * constants.marks_damping))
     }
 
     fn cap(&self) -> f64 {
@@ -108,7 +111,7 @@ impl Scale {
         let floor = constants.floor * usual;
         let mut scale = (self.filters.blend().powi(2) + floor * floor).sqrt();
         if self.marks_trust > 0.0 {
-            scale += self.marks_trust * constants.marks_filter[2] * (greater(self.marks_filter, 0.0) - scale);
+            scale += self.marks_trust * constants.marks_weight * (self.marks_filter - scale);
         }
         self.var_scale = constants.prior_scale * scale;
         self.excess_scale = constants.prior_scale * (scale + constants.jump_share * (usual - scale));

@@ -59,6 +59,11 @@ impl Series {
         Self { name: self.name.clone(), ..days }
     }
 
+    /// The losses of a short position.
+    pub fn short(&self) -> Self {
+        Self { losses: self.losses.iter().map(|loss| -loss).collect(), ..self.clone() }
+    }
+
     /// The factor of each intraday loss's time of day, as the engine learns it.
     pub fn factors(&self) -> Vec<f64> {
         let mut shape = DailyShape::new(self.timestamps().next().unwrap().as_second());

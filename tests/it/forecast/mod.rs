@@ -48,11 +48,13 @@ fn on_hourly_series_the_forecast_beats_an_ewma_filter() {
 }
 
 #[test]
-fn hourly_marks_improve_the_daily_forecast() {
+fn hourly_marks_improve_the_daily_forecast_of_long_and_short_positions() {
     for (file, least) in [("intraday/us_stocks_1h.csv.gz", 0.025), ("intraday/fx_1h.csv.gz", 0.0)] {
         let Some(hourly) = series_in(file) else { return };
-        let gain = mean(hourly.iter().map(|series| gain_from_marks(TUNED, &series.by_day())));
-        assert!(gain > least, "{file}: {gain}");
+        let days: Vec<Series> = hourly.iter().map(Series::by_day).collect();
+        let long = mean(days.iter().map(|series| gain_from_marks(TUNED, series)));
+        let short = mean(days.iter().map(|series| gain_from_marks(TUNED, &series.short())));
+        assert!(long > least && short > 0.005, "{file}: {long} long and {short} short");
     }
 }
 
