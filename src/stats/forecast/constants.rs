@@ -48,10 +48,10 @@ impl Constants {
         prior_losses: 400.0,
         correction_step: 0.027,
         correction_decay: 0.003,
-        marks_rate: 0.6,
-        marks_weight: 0.21,
-        marks_direction: 0.45,
-        marks_damping: 0.3,
+        marks_rate: 0.52,
+        marks_weight: 0.25,
+        marks_direction: 0.34,
+        marks_damping: 0.29,
     };
 
     /// Each filter's rate and direction: three of any move, two each of losses and of gains, and the usual size.
