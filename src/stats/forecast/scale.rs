@@ -16,6 +16,8 @@ const CAP: f64 = 8.0;
 const PEAK_MEMORY: f64 = 0.99;
 /// The mean counts once its square is this many times the squared usual size over the count: about 2.5 standard errors.
 const MEAN_EVIDENCE: f64 = 10.0;
+/// A median of a few moves is below their mean and may be far off, so the scale starts this many times higher.
+const OPENING_MARGIN: f64 = 1.7;
 /// How much trust in marks is lost with each period that has none.
 const TRUST_DECAY: f64 = 0.2;
 
@@ -42,7 +44,7 @@ impl Scale {
         let mean = median(losses.to_vec());
         let sizes = losses.iter().map(|loss| (loss - mean).abs());
         let moves: Vec<f64> = sizes.filter(|&size| size > LEAST_MOVE / 2.0).collect();
-        let size = moves.len() as f64 / losses.len() as f64 * median(moves);
+        let size = OPENING_MARGIN * moves.len() as f64 / losses.len() as f64 * median(moves);
         let mut scale =
             Self { filters: Filters::new(constants, size), mean, count: losses.len() as u64, ..Self::default() };
         scale.settle(constants, 1.0 / losses.len() as f64);

@@ -239,3 +239,12 @@ fn storing_and_other_levels_change_nothing() {
         stored = rmp_serde::from_slice(&rmp_serde::to_vec_named(&stored).unwrap()).unwrap();
     }
 }
+
+#[test]
+fn a_young_forecast_keeps_roughly_to_its_level() {
+    for (count, most) in [(11, 0.05), (50, 0.04), (250, 0.033)] {
+        let rate = |seed| exception_rate(&draws(Model::garch(), seed, count + 10), LEVEL, count);
+        let rate = (0..1000).map(rate).sum::<f64>() / 1000.0;
+        assert!((0.015..most).contains(&rate), "{count}: {rate}");
+    }
+}
