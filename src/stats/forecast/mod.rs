@@ -1,7 +1,7 @@
 //! VaR and ES of the next loss, by filtered historical simulation.
 //!
 //! Model: a loss is a slowly moving mean, plus a scale that earlier losses foretell, times a draw from a distribution
-//! that hardly changes. [`scale`] follows the first two, and [`histogram`] learns the third. A correction, shared by
+//! that hardly changes. `scale` follows the first two, and `histogram` learns the third. A correction, shared by
 //! all levels so that they keep their order, widens the forecast after a run of exceptions.
 //!
 //! Shortcuts: a loss far beyond anything recent counts as if it were smaller, so that one bad print does little harm.

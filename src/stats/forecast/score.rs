@@ -1,7 +1,7 @@
 //! The FZ0 loss of Patton, Ziegel and Chen (2019), which scores VaR and ES together. Lower is better.
 //!
-//! The unit of the losses only adds a constant, so two forecasts compare alike in any unit. As in the paper, ES is
-//! taken in percent.
+//! The unit of the losses only adds a constant, so two forecasts compare alike in any unit. ES is taken in
+//! percent, which puts the scores of daily returns near 1.
 
 use serde::{Deserialize, Serialize};
 
