@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Format;
 use crate::{
     config::{Config, Purpose},
-    engine::{Engine, Event, Observer, Overrides, Resolver, Rules, Track},
+    engine::{Engine, Event, Observer, Overrides, Resolver, RiskState, Rules},
     files::{self, Sink},
     publish::{chart::Recording, summary::Skipped},
     record::{Batch, ReadOptions, Rejection},
@@ -58,7 +58,7 @@ pub struct HistoryArgs {
 
 /// What a command does with the engine's output, beyond what all commands do.
 pub trait Watcher: Sized {
-    fn observed(&mut self, track: &Track);
+    fn observed(&mut self, track: &RiskState);
 
     /// Whether it needs [`Self::observed`].
     fn watches_losses(&self) -> bool {
@@ -118,7 +118,7 @@ impl<W: Watcher> Observer for Seen<'_, W> {
     }
 
     #[inline]
-    fn observed(&mut self, track: &Track) {
+    fn observed(&mut self, track: &RiskState) {
         self.watcher.observed(track);
         if self.args.report.is_some() {
             self.recording.observe(track);
@@ -265,6 +265,6 @@ impl<W> Replayed<'_, W> {
     }
 
     pub fn valuation(&self, name: &str) -> Option<crate::engine::Valuation> {
-        Some(self.engine.books().iter().find(|book| book.name() == name)?.exposure(self.engine.roster())?.valuation())
+        Some((*self.engine.exposure(name)?.valuation()).clone())
     }
 }

@@ -14,7 +14,7 @@ use super::{
     history::{HistoryArgs, Replayed, Watcher, refuse_conflicts},
 };
 use crate::{
-    engine::{Event, Overrides, Track},
+    engine::{Event, Overrides, RiskState},
     files,
     publish::{Estimates, event_line, summary, view::SeriesView},
 };
@@ -50,12 +50,12 @@ struct Output {
 }
 
 impl Output {
-    fn is_kept(&self, track: &Track) -> bool {
+    fn is_kept(&self, track: &RiskState) -> bool {
         self.every == 1
             || (track.count() + 1).saturating_sub(track.settings().least_warm_up() as u64).is_multiple_of(self.every)
     }
 
-    fn add(&mut self, track: &Track) {
+    fn add(&mut self, track: &RiskState) {
         if let Some(Err(error)) = self.estimates.as_mut().map(|estimates| estimates.add(track)) {
             (self.estimates, self.failure) = (None, Some(error));
         }
@@ -64,7 +64,7 @@ impl Output {
 
 impl Watcher for Output {
     #[inline]
-    fn observed(&mut self, track: &Track) {
+    fn observed(&mut self, track: &RiskState) {
         if self.estimates.is_some() && self.is_kept(track) {
             self.add(track);
         }

@@ -12,7 +12,7 @@ use super::{
     history::{HistoryArgs, Watcher, progress_bar},
 };
 use crate::{
-    engine::{Overrides, TimedLoss, Track},
+    engine::{Overrides, RiskState, TimedLoss},
     publish::{findings::Findings, words::printable},
     stats::retro::{Measure, Options, Tail},
 };
@@ -32,7 +32,7 @@ pub struct Test {
 struct Losses(HashMap<SmolStr, Vec<TimedLoss>>);
 
 impl Watcher for Losses {
-    fn observed(&mut self, track: &Track) {
+    fn observed(&mut self, track: &RiskState) {
         self.0.entry(track.name().clone()).or_default().extend(track.history().last());
     }
 }
@@ -42,12 +42,12 @@ impl Test {
         let mut replayed = self.history.replay(&self.history.rules(Overrides::default())?, || Ok(Losses::default()))?;
         replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
         let tracks = replayed.engine.roster().all().iter().map(|series| series.track());
-        let past = |track: &Track| replayed.seen.watcher.0.get(track.name()).map_or(&[][..], Vec::as_slice);
+        let past = |track: &RiskState| replayed.seen.watcher.0.get(track.name()).map_or(&[][..], Vec::as_slice);
         let cases: Vec<_> =
             tracks.flat_map(|track| track.settings().levels.iter().map(move |&level| (track, level))).collect();
 
         let progress = progress_bar(1000 * cases.len() as u64, "Testing");
-        let test = |&(track, level): &(&Track, _)| {
+        let test = |&(track, level): &(&RiskState, _)| {
             let mut shown = 0;
             let mut advance =
                 |done: f64| progress.inc((1e3 * done) as u64 - std::mem::replace(&mut shown, (1e3 * done) as u64));

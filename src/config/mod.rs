@@ -19,7 +19,7 @@ pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
 pub use webhook::{Endpoint, Webhook, WebhookFormat};
 
 use crate::{
-    engine::{Overrides, Positions, Rules, Settings},
+    engine::{Overrides, Positions, Rules, Scenario, Settings},
     record::ReadOptions,
     sources::{SourceConfig, follow::Follow, kafka::Kafka, nats::Nats, websocket::WebSocket},
 };
@@ -32,6 +32,7 @@ pub struct Config {
     pub defaults: Overrides,
     pub series: Vec<Overrides>,
     pub book: Vec<BookConfig>,
+    pub scenario: Vec<Scenario>,
     pub history: Vec<History>,
     pub follow: Vec<Follow>,
     pub websocket: Vec<WebSocket>,
@@ -96,6 +97,7 @@ impl Config {
         Rules {
             overrides: std::iter::once(&self.defaults).chain(&self.series).cloned().collect(),
             books: self.book.iter().map(|book| (book.name.clone(), book.positions.clone())).collect(),
+            scenarios: self.scenario.clone(),
             max_series: self.server.max_series,
             ..Rules::default()
         }

@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{ANONYMOUS, Config, SERVER_TOKEN_USER, document::Document};
-use crate::{engine::Resolver, record::MAX_NAME_BYTES};
+use crate::{
+    engine::{Resolver, position_faults},
+    record::MAX_NAME_BYTES,
+};
 
 pub fn rules(config: &Config, document: &mut Document<'_>) {
-    let mut resolver = Resolver::new(config.rules());
+    let rules = config.rules();
+    let mut resolver = Resolver::new(rules.clone());
     let mut seen: BTreeSet<String> = config.default_settings().conflicts().collect();
     seen.iter().for_each(|conflict| document.fault("defaults", 0, "window", conflict));
     config.defaults.faults().into_iter().for_each(|(key, message)| document.fault("defaults", 0, key, message));
@@ -34,10 +38,13 @@ pub fn rules(config: &Config, document: &mut Document<'_>) {
                 format!("each book needs a name of its own, of 1 to {MAX_NAME_BYTES} bytes"),
             );
         }
-        resolver
-            .position_faults(&book.positions)
-            .into_iter()
-            .for_each(|fault| document.fault("book", index, "positions", fault));
+        let faults = position_faults(&book.name, &|name| rules.books.get(name));
+        faults.into_iter().for_each(|fault| document.fault("book", index, "positions", fault));
+    }
+    let mut names = BTreeSet::new();
+    for (index, scenario) in config.scenario.iter().enumerate() {
+        let repeated = (!names.insert(&scenario.name)).then_some("each scenario needs a name of its own");
+        scenario.fault().or(repeated).into_iter().for_each(|fault| document.fault("scenario", index, "name", fault));
     }
     if config.server.max_series == 0 {
         document.fault("server", 0, "max_series", "max_series must be at least 1");

@@ -76,7 +76,8 @@ pub fn render(shared: &Shared) -> Vec<String> {
         part
     });
     let mut books = SeriesMetrics::default();
-    shared.exposures(None).into_iter().for_each(|exposure| books.add_book(&exposure));
+    shared.exposures().into_iter().for_each(|exposure| books.add_book(&exposure));
+    books.add_engine(&shared.ledger.lock().engine, now);
     parts.push(books);
     let mut pieces = SeriesMetrics::join(parts);
     pieces.extend(Exposition::pieces(vec![own]));

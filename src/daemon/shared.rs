@@ -100,11 +100,9 @@ impl Shared {
         self.journal.search(filter)
     }
 
-    /// Of the book with that name, or of all books.
-    pub fn exposures(&self, name: Option<&str>) -> Vec<Exposure> {
-        let ledger = self.ledger.lock();
-        let books = ledger.engine.books().iter().filter(|book| name.is_none_or(|name| name == book.name()));
-        books.filter_map(|book| book.exposure(ledger.engine.roster())).collect()
+    pub fn exposures(&self) -> Vec<Exposure> {
+        let names: Vec<String> = self.ledger.lock().engine.books().iter().map(|book| book.name().to_owned()).collect();
+        names.iter().filter_map(|name| self.ledger.lock().engine.exposure(name)).collect()
     }
 
     /// Gives `read` every series exactly once, in chunks, without holding up the engine.

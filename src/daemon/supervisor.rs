@@ -9,7 +9,7 @@ use tokio::task::{JoinHandle, block_in_place};
 use super::{access::Access, logging::RejectionLog, shared::Shared, webhook::Webhooks};
 use crate::{
     config::{Config, History},
-    engine::{Arrival, Command, Input},
+    engine::{Act, Arrival, Command, Input},
     files,
     record::Batch,
     sources::{Inlet, SourceConfig, Work, now},
@@ -52,7 +52,7 @@ impl Supervisor {
         // Webhooks come first, so that a new one posts the events that the rest of this config gives.
         self.webhooks.run_only(&config.webhook, &self.shared).await?;
         if *self.shared.ledger.lock().engine.rules() != rules {
-            self.apply(Input::Command(Command::Configure(rules.into()), now())).await?;
+            self.apply(Input::Command(Command::Configure(rules.into()), Act::at(now()))).await?;
         }
         for (history, batches) in histories {
             self.warm_start(history, batches).await?;

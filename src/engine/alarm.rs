@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BreakEvidence, EventId, history::History};
+use super::{BreakEvidence, EventId, History, TimedLoss};
 use crate::{
     stats::{
         Level, Risk,
@@ -17,24 +17,30 @@ pub const SHOWN_FOR: Span = Span::MINUTE.times(5);
 const ENOUGH_TAIL_POINTS: f64 = 5.0;
 const WORST_LOSSES: usize = 5;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// It is stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
     pub id: EventId,
     pub time: Time,
     pub evidence: BreakEvidence,
     /// The series' count of losses when it was raised.
     pub observation: u64,
-    pub(super) before: Regime,
-    pub(super) shown_until: Time,
+    pub before: Regime,
+    pub shown_until: Time,
     /// ES since the change, as it stood when the alarm ended.
-    pub(super) final_es: Option<f64>,
+    pub final_es: Option<f64>,
+    #[serde(default)]
+    pub acknowledged: bool,
+    /// It was found in a warm start, so no event told of it.
+    #[serde(default)]
+    pub is_unreported: bool,
 }
 
 /// The losses before a change.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Regime {
-    es: f64,
-    mean_size: f64,
+    pub es: f64,
+    pub mean_size: f64,
 }
 
 impl Regime {
@@ -52,19 +58,20 @@ impl Regime {
 }
 
 fn mean_size(losses: &[f64]) -> f64 {
-    losses.iter().map(|loss| loss.abs()).sum::<f64>() / losses.len() as f64
+    losses.iter().map(|loss| loss.abs()).sum::<f64>() / losses.len().max(1) as f64
 }
 
-/// `previous` is the regime before the previous change, and how many losses have come since that.
+/// `past` ends with the loss that gave the break. `previous` is the regime before the previous change, and how many losses have come since that.
 pub fn evidence(
     found: Break,
     level: Level,
     window: usize,
-    history: &History,
+    past: &[TimedLoss],
     previous: Option<(Regime, Direction, usize)>,
 ) -> (BreakEvidence, Regime) {
-    let run_length = found.run_length.min(history.losses.len() - 1).max(1);
-    let mut earlier = history.newest(run_length + window);
+    let run_length = found.run_length.min(past.len() - 1).max(1);
+    let mut earlier: Vec<f64> =
+        past[past.len().saturating_sub(run_length + window)..].iter().map(|it| it.loss).collect();
     let after = earlier.split_off(earlier.len() - run_length);
     // The window may still hold an older regime, which is not the one that has now ended.
     let es = match previous.filter(|&(.., since)| since > run_length && since < run_length + earlier.len()) {
@@ -76,7 +83,7 @@ pub fn evidence(
     };
     let before = Regime { es, mean_size: mean_size(&earlier) };
 
-    let mut worst_losses = history.timed(run_length);
+    let mut worst_losses = past[past.len() - run_length..].to_vec();
     let change_time = worst_losses[0].time;
     worst_losses.sort_by(|left, right| right.loss.total_cmp(&left.loss));
     worst_losses.truncate(WORST_LOSSES);
@@ -101,17 +108,29 @@ impl Alarm {
     /// ES since the change, when the series has had `count` losses.
     pub(super) fn es_since(&self, history: &History, count: u64) -> f64 {
         self.final_es.unwrap_or_else(|| {
-            let since = self.evidence.es_after_count + (count - self.observation) as usize;
+            let since = self.evidence.es_after_count + count.saturating_sub(self.observation) as usize;
             self.before.es_after(history.newest(since), self.evidence.level, Direction::Up)
         })
     }
 
     /// Whether risk is nearer where it was before the change than where the alarm put it.
     pub(super) fn has_fallen_back(&self, history: &History, count: u64) -> bool {
-        let recent = history.newest(((count - self.observation) as usize).div_ceil(2));
+        let recent = history.newest((count.saturating_sub(self.observation) as usize).div_ceil(2));
         let es = self.before.es_after(recent, self.evidence.level, Direction::Down);
         let before = self.before.es;
         es - before < ((self.evidence.es_after - before) / 2.0).min(before.abs() / 4.0)
+    }
+
+    /// Finds its place again in a past that has changed, and with `resize` its figures too.
+    pub(super) fn restate(&mut self, past: &[TimedLoss], count: u64, window: usize, resize: bool) {
+        let end = past.partition_point(|entry| entry.time <= self.time);
+        self.observation = count.saturating_sub((past.len() - end) as u64);
+        if resize && end > 1 {
+            let BreakEvidence { level, direction, statistic, threshold, change_time, .. } = self.evidence;
+            let run_length = end.saturating_sub(past.partition_point(|entry| entry.time < change_time));
+            let found = Break { direction, statistic, threshold, run_length };
+            (self.evidence, self.before) = evidence(found, level, window, &past[..end], None);
+        }
     }
 
     pub fn is_open(&self) -> bool {

@@ -1,75 +1,99 @@
-//! The engine's books, and the routing of members' losses to them.
+//! The engine's books: which of them hold each series, and which hold each other.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::{Arrival, Book, Observer, Roster};
-use crate::{returns::Loss, time::Time};
+use super::{Book, Context, Resolver, SeriesTable, book::Flattener};
+use crate::time::Time;
 
 #[derive(Debug, Default)]
 pub struct Books {
-    all: Vec<Book>,
-    /// For each member, the books that hold it and its place in each.
-    holders: HashMap<SmolStr, Vec<(usize, usize)>>,
+    /// In order of name.
+    pub(super) all: Vec<Book>,
+    /// For each series, the books that read it, and its index among their inputs if it bears on their losses.
+    readers: HashMap<SmolStr, SmallVec<[(usize, Option<usize>); 3]>>,
 }
 
 impl Books {
-    pub fn new(all: Vec<Book>) -> Self {
-        let mut holders = HashMap::<_, Vec<_>>::default();
-        for (index, book) in all.iter().enumerate() {
-            for (slot, member) in book.members.iter().enumerate() {
-                holders.entry(member.name.clone()).or_default().push((index, slot));
-            }
+    /// They read nothing until they are laid out.
+    pub fn of(mut all: Vec<Book>) -> Self {
+        all.sort_by(|left, right| left.name().cmp(right.name()));
+        Self { all, readers: HashMap::default() }
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.all.binary_search_by(|book| book.name().cmp(name)).ok()
+    }
+
+    /// The books that hold that one directly.
+    pub fn parents_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Book> {
+        self.all.iter().filter(move |book| book.positions().contains_key(name))
+    }
+
+    /// That book, and then those that hold it, however indirectly.
+    pub fn with_ancestors(&self, name: &str) -> Vec<usize> {
+        let mut found: Vec<usize> = self.index_of(name).into_iter().collect();
+        let (mut known, mut next): (BTreeSet<usize>, _) = (found.iter().copied().collect(), 0);
+        while let Some(&index) = found.get(next) {
+            let parents = self.parents_of(self.all[index].name()).filter_map(|parent| self.index_of(parent.name()));
+            found.extend(parents.filter(|&parent| known.insert(parent)));
+            next += 1;
         }
-        Self { all, holders }
+        found
     }
 
-    pub fn all(&self) -> &[Book] {
-        &self.all
-    }
-
-    /// Passes a loss of the series at `position` on to its books.
-    #[inline(never)]
-    pub fn route(
-        &mut self,
-        position: usize,
-        loss: Loss,
-        roster: &mut Roster,
-        arrival: Arrival,
-        observer: &mut impl Observer,
-    ) {
-        for &(index, slot) in self.holders.get(roster.all()[position].track().name()).into_iter().flatten() {
+    /// Works out again what the books at `indices` hold. With `is_trade`, a difference outdates their losses.
+    pub fn lay_out(&mut self, indices: &[usize], is_trade: bool, resolver: &mut Resolver) {
+        let mut flattener = Flattener::new(self.all.iter().map(|book| (book.name(), book.positions())));
+        let layouts: Vec<_> = indices.iter().map(|&index| flattener.layout(self.all[index].name(), resolver)).collect();
+        drop(flattener);
+        if indices.len() == self.all.len() {
+            self.readers.clear();
+        }
+        for (&index, layout) in indices.iter().zip(layouts) {
             let book = &mut self.all[index];
-            let share = book.share(slot, roster.all()[position].track(), loss, arrival);
-            if let Some(own) = roster.position(&book.name) {
-                book.add(share, roster.edit(own), arrival, observer);
+            for name in book.inputs().0 {
+                self.readers.get_mut(name).into_iter().for_each(|readers| readers.retain(|reader| reader.0 != index));
+            }
+            book.set_layout(layout, is_trade);
+            let (names, active) = book.inputs();
+            for (input, name) in names.iter().enumerate() {
+                let readers = self.readers.entry(name.clone()).or_default();
+                readers.insert(readers.partition_point(|it| it.0 < index), (index, (input < active).then_some(input)));
             }
         }
     }
 
-    pub fn close_rows(&mut self, now: Time, roster: &mut Roster, arrival: Arrival, observer: &mut impl Observer) {
-        for book in self.all.iter_mut().filter(|book| book.has_row_due(now)) {
-            if let Some(own) = roster.position(&book.name) {
-                book.close_rows(now, roster.edit(own), arrival, observer);
+    /// Tells the books that read the series at `position` that it has changed from `changed_from` on, or closed a period.
+    pub fn follow(&mut self, position: usize, changed_from: Time, table: &mut SeriesTable, context: &mut Context<'_>) {
+        if self.all.is_empty() {
+            return;
+        }
+        for &(index, input) in self.readers.get(table.all()[position].name()).into_iter().flatten() {
+            if let Some(input) = input {
+                self.all[index].follow(input, position, changed_from, table, context);
             }
         }
     }
 
-    pub fn outdate_holders_of(&mut self, member: &str) {
-        self.holders.get(member).into_iter().flatten().for_each(|&(index, _)| self.all[index].outdated = true);
+    /// Call when a series has gone stale, or come back, or its past has been corrected.
+    pub fn outdate_readers_of(&mut self, name: &str) {
+        self.readers.get(name).into_iter().flatten().for_each(|&(index, _)| self.all[index].outdate_status());
     }
 
-    /// Works out the outdated books again. Their limits are then checked at the time `now`, or else at their own.
-    pub fn refresh(&mut self, now: Option<Time>, roster: &mut Roster, arrival: Arrival, observer: &mut impl Observer) {
-        for book in self.all.iter_mut().filter(|book| book.outdated) {
-            let (past, horizon) = book.work_out(roster);
-            let Some(series) = roster.position(&book.name).map(|own| roster.edit(own)) else { continue };
-            series.track.assume_horizon(horizon);
-            series.track.restate(past);
-            series.liveness.heard = series.liveness.heard.max(arrival.clock.unwrap_or_default());
-            if let Some(time) = now.or(series.last_time()).filter(|_| !arrival.warm_start) {
-                series.track.check_limits(time, observer);
-            }
-        }
+    /// Call when a series is gone, or its records mean something else.
+    pub fn revise_readers_of(&mut self, name: &str) {
+        self.readers.get(name).into_iter().flatten().for_each(|&(index, _)| self.all[index].revise());
+    }
+
+    /// Call at the end of each input. `has_ended` says that no more will come, or that a warm start is over.
+    pub fn settle(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
+        let arrival = context.arrival;
+        // A warm start must leave alone the books that it gave nothing.
+        let is_touched = |book: &Book| !arrival.warm_start || has_ended && book.is_outdated();
+        self.all.iter_mut().filter(|book| is_touched(book)).for_each(|book| book.settle(table, has_ended, context));
     }
 }

@@ -1,123 +1,166 @@
 //! What an operator can do to a running engine.
 
 use super::{
-    Arrival, Book, Command, Detail, Engine, Observer, Positions, Refusal, Resolver, Rules, Series, books::Books,
+    Act, Arrival, Command, Context, Detail, Engine, Event, EventId, Measure, Observer, Outcome, RaisedLimit, Refusal,
+    RiskState, Series, SharedSeries, every_series,
 };
-use crate::{
-    record::{Kind, MAX_MAGNITUDE, MAX_NAME_BYTES},
-    time::Time,
-};
+use crate::time::Time;
 
-pub const MAX_POSITIONS: usize = 50_000;
+/// Signs each event with the act that led to it.
+struct Signer<'a> {
+    act: &'a Act,
+    observer: &'a mut dyn Observer,
+}
 
-impl Engine {
-    pub(super) fn obey(&mut self, command: &Command, now: Time, observer: &mut impl Observer) -> Result<(), Refusal> {
-        match command {
-            Command::Configure(rules) => self.configure(rules, now, observer),
-            Command::Void { series, time } => {
-                let position = self.find_member(series, "void the member's observation")?;
-                if !self.roster.edit(position).track.void(*time, now, observer) {
-                    return Err(Refusal::NotFound(format!("{series:?} keeps no observation at exactly {time}")));
-                }
-                self.books.outdate_holders_of(series);
-            }
-            Command::Remove { series } => {
-                self.find_member(series, "take it out of the config")?;
-                self.remove(series, false, now, observer);
-            }
-            Command::SetPositions { book, positions } => {
-                if !self.is_book(book) {
-                    return Err(Refusal::NotFound(format!("there is no book {book:?}: books are named in the config")));
-                }
-                if let Some(fault) = self.resolver.position_faults(positions).into_iter().next() {
-                    return Err(Refusal::Invalid(fault));
-                }
-                let trade = |old: &Book| if old.name() == book { Book::new(book, positions) } else { old.clone() };
-                self.books = Books::new(self.books.all().iter().map(trade).collect());
-                self.announce_positions(book, positions, now, observer);
-            }
-        }
-        self.books.refresh(Some(now), &mut self.roster, Arrival::at(now), observer);
-        Ok(())
+impl Observer for Signer<'_> {
+    fn event(&mut self, event: Event) {
+        self.observer.event(Event { actor: self.act.actor.clone(), reason: self.act.reason.clone(), ..event });
     }
 
-    fn is_book(&self, name: &str) -> bool {
-        self.roster.get(name).is_some_and(|series| series.is_book())
-    }
-
-    fn find_member(&self, series: &str, instead: &str) -> Result<usize, Refusal> {
-        if self.is_book(series) {
-            return Err(Refusal::Invalid(format!("{series:?} is a book: {instead}")));
-        }
-        self.roster.position(series).ok_or_else(|| Refusal::NotFound(format!("there is no series {series:?}")))
-    }
-
-    pub(super) fn remove(&mut self, name: &str, expired: bool, now: Time, observer: &mut impl Observer) {
-        if let Some(series) = self.roster.remove(name) {
-            observer.event(series.track().event(now, Detail::SeriesRemoved { expired }));
-            self.books.outdate_holders_of(name);
-        }
-    }
-
-    fn announce_positions(&self, book: &str, positions: &Positions, now: Time, observer: &mut impl Observer) {
-        if let Some(series) = self.roster.get(book) {
-            observer.event(series.track().event(now, Detail::PositionsChanged { positions: positions.clone() }));
-        }
-    }
-
-    pub(super) fn configure(&mut self, rules: &Rules, now: Time, observer: &mut impl Observer) {
-        let old_books = std::mem::replace(&mut self.resolver, Resolver::new(rules.clone())).rules().books.clone();
-        for gone in old_books.keys().filter(|name| !rules.books.contains_key(*name)) {
-            self.remove(gone, false, now, observer);
-        }
-        for position in 0..self.roster.all().len() {
-            let track = self.roster.all()[position].track();
-            let settings = self.resolver.settings(track.name());
-            if settings != *track.settings() {
-                if settings.sampling != track.settings().sampling {
-                    self.books.outdate_holders_of(track.name());
-                }
-                self.roster.edit(position).reconfigure(settings, now, observer);
-            }
-        }
-        let mut books = Vec::new();
-        for (name, positions) in &rules.books {
-            // Positions set by a command stand until the config's own change.
-            let kept =
-                self.books.all().iter().find(|book| book.name() == name && old_books.get(name) == Some(positions));
-            books.push(kept.cloned().unwrap_or_else(|| Book::new(name, positions)));
-            if !old_books.contains_key(name) {
-                self.roster.insert(Series::book(name, self.resolver.settings(name)).into());
-            } else if kept.is_none() {
-                self.announce_positions(name, positions, now, observer);
-            }
-        }
-        self.books = Books::new(books);
+    fn observed(&mut self, risk: &RiskState) {
+        self.observer.observed(risk);
     }
 }
 
-impl Resolver {
-    /// Why a book cannot hold these positions.
-    pub fn position_faults(&mut self, positions: &Positions) -> Vec<String> {
-        if !(1..=MAX_POSITIONS).contains(&positions.len()) {
-            return vec![format!("a book holds from 1 to {MAX_POSITIONS} positions")];
-        }
-        let mut faults = Vec::new();
-        let mut first_bar = None;
-        for (name, amount) in positions {
-            if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-                faults.push(format!("a member's name has from 1 to {MAX_NAME_BYTES} bytes"));
-            } else if !(0.0..=MAX_MAGNITUDE).contains(&amount.abs()) {
-                faults.push(format!("the position in {name:?} is {amount}, not a finite amount"));
-            } else if self.rules().books.contains_key(name) {
-                faults.push(format!("{name:?} is a book, and books do not nest: list its members"));
+impl Engine {
+    pub(super) fn apply_command(
+        &mut self,
+        command: &Command,
+        act: &Act,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Refusal> {
+        let (now, context) =
+            (act.time, &mut Context { arrival: Arrival::at(act.time), observer: &mut Signer { act, observer } });
+        match command {
+            Command::Configure(rules) => self.configure(rules, now, context),
+            &Command::Amend { ref series, time, kind, value } => {
+                let own = self.table.get(series).filter(|it| !it.is_book()).map_or(kind, |series| series.risk.kind());
+                if own != kind {
+                    return Err(Refusal::Invalid(format!(
+                        "{series:?} is a series of {}, not of {}",
+                        own.name(),
+                        kind.name()
+                    )));
+                }
+                self.correct(series, Some(time), context, |series, context| {
+                    series.correct(time, Some(value), now, context)
+                })?;
             }
-            let bar = self.settings(name).sampling.bar_length(Kind::Price);
-            let (first, its_bar) = *first_bar.get_or_insert((name, bar));
-            if bar != its_bar {
-                faults.push(format!("{name:?} and {first:?} have different bars, so their returns cannot be added"));
+            &Command::Void { ref series, time } => {
+                self.correct(series, Some(time), context, |series, context| series.correct(time, None, now, context))?;
+            }
+            &Command::DeclareSplit { ref series, split } => {
+                self.correct(series, None, context, |series, context| series.declare_split(split, now, context))?;
+            }
+            Command::Remove { series } => {
+                self.find_instrument(series, "take it out of the config")?;
+                self.remove(series, false, now, context);
+            }
+            Command::SetPositions { book, positions } => self.set_positions(book, positions, now, context)?,
+            Command::Acknowledge { event, series, note, close } => {
+                self.acknowledge(event, series.as_deref(), note, *close, now, context)?;
+            }
+            &Command::RaiseLimit { ref series, measure, raised } => {
+                self.raise_limit(series, measure, raised, now, context)?
             }
         }
-        faults
+        self.books.settle(&mut self.table, false, context);
+        Ok(())
+    }
+
+    fn find(&self, series: &str) -> Result<usize, Refusal> {
+        self.table.position(series).ok_or_else(|| Refusal::NotFound(format!("there is no series {series:?}")))
+    }
+
+    fn find_instrument(&self, series: &str, instead: &str) -> Result<usize, Refusal> {
+        let position = self.find(series)?;
+        match self.table.all()[position].is_book() {
+            true => Err(Refusal::Invalid(format!("{series:?} is a book: {instead}"))),
+            false => Ok(position),
+        }
+    }
+
+    /// Corrects a series, and its companions too if they have a record at exactly `time` or there is no such time.
+    fn correct(
+        &mut self,
+        name: &str,
+        time: Option<Time>,
+        context: &mut Context<'_>,
+        correct: impl Fn(&mut Series, &mut Context<'_>) -> Result<Time, Refusal>,
+    ) -> Result<(), Refusal> {
+        let position = self.find_instrument(name, "correct the member's record")?;
+        self.change_series(position, context, |series, output| correct(series, &mut output.context))?;
+        let has_record = |&position: &usize| time.is_none_or(|time| self.table.all()[position].has_record_at(time));
+        let companions = self.table.all()[position].companions().filter_map(|name| self.table.position(name));
+        for position in companions.filter(has_record).collect::<Vec<_>>() {
+            _ = self.change_series(position, context, |series, output| correct(series, &mut output.context));
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, name: &str, expired: bool, now: Time, context: &mut Context<'_>) {
+        for series in self.remove_with_companions(name) {
+            context.observer.event(series.risk.event(now, Detail::SeriesRemoved { expired }));
+        }
+    }
+
+    pub(super) fn remove_with_companions(&mut self, name: &str) -> Vec<SharedSeries> {
+        let Some(series) = self.table.remove(name) else { return Vec::new() };
+        let mut removed: Vec<_> = series.companions().filter_map(|name| self.table.remove(name)).collect();
+        removed.insert(0, series);
+        removed.iter().for_each(|series| self.books.revise_readers_of(series.name()));
+        removed
+    }
+
+    fn acknowledge(
+        &mut self,
+        id: &EventId,
+        series: Option<&str>,
+        note: &str,
+        close: bool,
+        now: Time,
+        context: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        let with_alarm = || self.table.all().iter().position(|series| series.risk.alarm_with(id).is_some());
+        let position = series.map_or_else(with_alarm, |name| self.table.position(name));
+        let alarm = position.and_then(|position| self.table.all()[position].risk.alarm_with(id));
+        if close && alarm.is_none() {
+            return Err(Refusal::Invalid("only an alarm that is open can be closed, and this event is none".into()));
+        }
+        let detail = Detail::Acknowledged { acknowledged_id: id.clone(), note: note.to_owned() };
+        let Some(position) = position else {
+            if !self.fleets.acknowledge(id) && series.is_none() {
+                return Err(Refusal::NotFound(format!("there is no event {id}")));
+            }
+            context.observer.event(every_series().event(now, detail));
+            return Ok(());
+        };
+        let risk = &mut self.table.edit(position).risk;
+        risk.acknowledge(id);
+        context.observer.event(risk.event(now, detail));
+        alarm.filter(|_| close).into_iter().for_each(|index| risk.clear(index, Outcome::Closed, now, context));
+        Ok(())
+    }
+
+    fn raise_limit(
+        &mut self,
+        name: &str,
+        measure: Measure,
+        raised: RaisedLimit,
+        now: Time,
+        context: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        let position = self.find(name)?;
+        let Some(old_limit) = self.table.all()[position].risk.limit(measure) else {
+            return Err(Refusal::NotFound(format!("{name:?} has no {}_limit to raise", measure.name())));
+        };
+        if !(raised.limit.is_finite() && raised.limit > 0.0 && raised.until > now) {
+            return Err(Refusal::Invalid("a raised limit must be above zero, and last until a time to come".into()));
+        }
+        let risk = &mut self.table.edit(position).risk;
+        risk.raise_limit(measure, raised);
+        context.observer.event(risk.event(now, Detail::LimitRaised { measure, old_limit, raised }));
+        risk.check_limits(now, context);
+        Ok(())
     }
 }

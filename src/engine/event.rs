@@ -5,13 +5,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Measure, Positions};
+use super::{Measure, Positions, RaisedLimit};
 use crate::{
     record::Kind,
     returns::{Bar, ReturnKind, Side},
     stats::{Level, detector::Direction},
     time::Time,
 };
+
+/// The series of an event that is about none in particular.
+pub const EVERY_SERIES: &str = "*";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -24,11 +27,16 @@ pub struct Event {
     #[serde(flatten)]
     pub detail: Detail,
     pub settings: EventSettings,
+    /// The user whose act led to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// A hash of the series, level, kind, direction and time, so that the same history gives the same ids everywhere.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EventId(String);
+pub struct EventId(pub String);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -69,9 +77,90 @@ pub enum Detail {
         voided_time: Time,
         loss: f64,
     },
+    /// A record was amended, added or declared to follow a split, or the history files changed the past.
+    RecordCorrected {
+        correction: Correction,
+        corrected_time: Time,
+        old_value: Option<f64>,
+        new_value: Option<f64>,
+    },
+    /// A shock rested on a record that no longer stands.
+    EventWithdrawn {
+        withdrawn_id: EventId,
+    },
     PositionsChanged {
         positions: Positions,
+        #[serde(default)]
+        old_positions: Positions,
+        es_before: Option<f64>,
+        es_after: Option<f64>,
     },
+    /// The forecast has had far more exceptions among the last 250 than it should.
+    ForecastBacktestRed {
+        level: Level,
+        exceptions: u64,
+        expected: f64,
+    },
+    /// Tail losses have turned market-wide.
+    Breadth(BreadthEvidence),
+    BreadthCleared {
+        horizon_seconds: f64,
+    },
+    Acknowledged {
+        acknowledged_id: EventId,
+        note: String,
+    },
+    LimitRaised {
+        measure: Measure,
+        old_limit: f64,
+        #[serde(flatten)]
+        raised: RaisedLimit,
+    },
+    ConfigChanged {
+        changes: Vec<String>,
+    },
+    EndOfDay(Box<DayEnd>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Correction {
+    Amended,
+    Added,
+    /// The new value is the ratio.
+    Split,
+    History,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BreadthEvidence {
+    pub horizon_seconds: f64,
+    /// How many series were beyond their VaR in the period, of how many that had a return.
+    pub beyond: u32,
+    pub watched: u32,
+    pub worst: Vec<TailLoss>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TailLoss {
+    pub series: SmolStr,
+    pub loss: f64,
+    pub times_es: f64,
+}
+
+/// A book's state at the end of a day, at its first level.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DayEnd {
+    pub level: Level,
+    pub var: Option<f64>,
+    pub es: Option<f64>,
+    pub forecast_var: Option<f64>,
+    pub forecast_es: Option<f64>,
+    /// Of the open period, or else of the latest.
+    pub loss: f64,
+    pub unpriced_share: f64,
+    pub breached: Vec<Measure>,
+    pub positions: Positions,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,6 +193,10 @@ pub enum Outcome {
     Superseded,
     /// Its level is no longer watched.
     Unwatched,
+    /// It rested on a record that no longer stands.
+    Withdrawn,
+    /// An operator closed it as false.
+    Closed,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -115,6 +208,9 @@ pub struct Shock {
     /// The price is so far off that it waits for the next record before it enters the window.
     pub unconfirmed: bool,
     pub gap: bool,
+    /// It is the loss so far in a period that has not closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split_like: Option<String>,
 }
@@ -134,6 +230,8 @@ pub enum StaleCause {
     Silent,
     /// Records come, but their value never changes.
     Frozen,
+    /// Records come, but they are refused.
+    Refused,
 }
 
 /// The settings that produced an event.
@@ -149,12 +247,30 @@ pub struct EventSettings {
     pub bar: Option<Bar>,
     pub returns: ReturnKind,
     pub side: Side,
+    /// It is a book, or marked critical.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub critical: bool,
 }
 
 impl Event {
-    /// Another event of the same series at the same time.
+    pub(super) fn new(series: SmolStr, time: Time, observation: u64, detail: Detail, settings: EventSettings) -> Self {
+        Self { id: detail.id(&series, time), series, time, observation, detail, settings, actor: None, reason: None }
+    }
+
+    /// Another event of the same series and time.
     pub fn with_detail(&self, detail: Detail) -> Self {
-        Self { id: detail.id(&self.series, self.time), detail, ..self.clone() }
+        Self::new(self.series.clone(), self.time, self.observation, detail, self.settings)
+    }
+
+    /// Whether the shipped alert rules would wake someone for it.
+    pub fn pages(&self) -> bool {
+        match &self.detail {
+            Detail::LimitBreach(_) | Detail::Breadth(_) => true,
+            Detail::EsBreak(_) | Detail::TailShock(_) | Detail::SeriesStale { .. } => {
+                self.settings.critical && self.detail.is_alarming()
+            }
+            _ => false,
+        }
     }
 }
 
@@ -191,7 +307,16 @@ impl Detail {
         SeriesRemoved = "series_removed",
         Warning = "warning",
         ObservationVoided = "observation_voided",
+        RecordCorrected = "record_corrected",
+        EventWithdrawn = "event_withdrawn",
         PositionsChanged = "positions_changed",
+        ForecastBacktestRed = "forecast_backtest_red",
+        Breadth = "breadth",
+        BreadthCleared = "breadth_cleared",
+        Acknowledged = "acknowledged",
+        LimitRaised = "limit_raised",
+        ConfigChanged = "config_changed",
+        EndOfDay = "end_of_day",
     }
 
     /// Whether someone should look.
@@ -200,11 +325,12 @@ impl Detail {
             Self::EsBreak(evidence) => evidence.direction == Direction::Up,
             Self::TailShock(_) | Self::LimitWarning(_) | Self::LimitBreach(_) => true,
             Self::SeriesStale { .. } | Self::Warning { .. } => true,
+            Self::Breadth(_) | Self::ForecastBacktestRed { .. } => true,
             _ => false,
         }
     }
 
-    pub(super) fn id(&self, series: &str, time: Time) -> EventId {
+    fn id(&self, series: &str, time: Time) -> EventId {
         let (level, variant) = match self {
             Self::EsBreak(evidence) => (evidence.level.get(), evidence.direction.name()),
             Self::EsBreakCleared { level, break_id, .. } => (level.get(), break_id.0.as_str()),
@@ -215,6 +341,11 @@ impl Detail {
                 (reading.level.get(), reading.measure.name())
             }
             Self::Warning { cause, .. } => (0.0, cause.as_str()),
+            Self::EventWithdrawn { withdrawn_id: id } | Self::Acknowledged { acknowledged_id: id, .. } => (0.0, &*id.0),
+            Self::ForecastBacktestRed { level, .. } => (level.get(), ""),
+            Self::Breadth(BreadthEvidence { horizon_seconds, .. }) | Self::BreadthCleared { horizon_seconds } => {
+                (*horizon_seconds, "")
+            }
             _ => (0.0, ""),
         };
         let key = format!("{}\0{variant}\0{level}\0{}\0{series}", self.name(), time.0);

@@ -1,44 +1,82 @@
-//! A series' newest losses and their times.
+//! A series' newest losses with their times, and the gaps between them.
 
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 
 use super::{TimedLoss, timeline::Timeline};
-use crate::{stats::ring::Ring, time::Time};
+use crate::{
+    stats::{forecast::Marks, ring::Ring},
+    time::Time,
+};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[repr(C)]
+/// The marks of this many periods are kept, which is more than the forecast remembers of them.
+const MARKED_PERIODS: usize = 128;
+
+/// A loss or a gap. A series' moves lead from each of its closes to the next.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Move {
+    pub time: Time,
+    pub loss: f64,
+    pub is_gap: bool,
+}
+
+#[derive(Debug, Clone)]
 pub struct History {
     pub losses: Ring<f64>,
     timeline: Timeline,
+    gaps: VecDeque<TimedLoss>,
+    pub(super) marks: VecDeque<(Time, Marks)>,
+    /// A move before this time may be missing, so that the closes before it cannot be worked out.
+    pub(super) unbroken_from: Time,
 }
 
 impl History {
-    pub fn of(capacity: usize, entries: impl IntoIterator<Item = TimedLoss>) -> Self {
-        let mut timeline = Timeline::default();
-        let losses = entries.into_iter().inspect(|entry| timeline.push(entry.time, capacity)).map(|entry| entry.loss);
-        Self { losses: Ring::of(capacity, losses.collect()), timeline }
+    pub(super) fn new(capacity: usize) -> Self {
+        let (gaps, marks) = Default::default();
+        Self { losses: Ring::new(capacity), timeline: Timeline::default(), gaps, marks, unbroken_from: Time::MIN }
     }
 
-    #[inline(always)]
-    pub fn push(&mut self, TimedLoss { time, loss }: TimedLoss) {
+    /// The same history in another capacity.
+    pub(super) fn resized(&self, capacity: usize) -> Self {
+        Self { losses: Ring::of(capacity, self.newest(usize::MAX)), ..self.clone() }
+    }
+
+    pub(super) fn push(&mut self, TimedLoss { time, loss }: TimedLoss, marks: Option<Marks>) {
         self.losses.push(loss);
         self.timeline.push(time, self.losses.capacity());
+        if let Some(marks) = marks {
+            self.marks.drain(..(self.marks.len() + 1).saturating_sub(MARKED_PERIODS));
+            self.marks.push_back((time, marks));
+        }
     }
 
-    /// Asks for the memory that the next loss will be written to.
-    #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        self.losses.prefetch();
-        self.timeline.prefetch();
+    pub(super) fn push_gap(&mut self, gap: TimedLoss) {
+        if self.gaps.len() == self.gaps.capacity() && self.is_full() {
+            let oldest = self.oldest_time().unwrap_or(Time::MIN);
+            self.gaps.retain(|gap| gap.time > oldest);
+        }
+        if self.gaps.len() >= self.losses.capacity()
+            && let Some(forgotten) = self.gaps.pop_front()
+        {
+            self.unbroken_from = self.unbroken_from.max(forgotten.time);
+        }
+        self.gaps.push_back(gap);
     }
 
-    #[inline]
+    /// Whether it has begun to forget, or will with the next loss.
+    pub fn is_full(&self) -> bool {
+        self.losses.len() == self.losses.capacity()
+    }
+
     pub fn last(&self) -> Option<TimedLoss> {
         Some(TimedLoss { time: self.timeline.newest(), loss: self.losses.newest_one()? })
     }
 
     pub fn newest_time(&self) -> Option<Time> {
         (!self.losses.is_empty()).then(|| self.timeline.newest())
+    }
+
+    pub fn oldest_time(&self) -> Option<Time> {
+        self.timeline.newest_first().nth(self.losses.len().checked_sub(1)?)
     }
 
     /// The newest `count` losses, or all if there are fewer, oldest first.
@@ -48,11 +86,56 @@ impl History {
 
     /// As [`Self::newest`], with times.
     pub fn timed(&self, count: usize) -> Vec<TimedLoss> {
-        let times = self.timeline.times(count.min(self.losses.len()));
-        times.into_iter().zip(self.losses.newest(count)).map(|(time, loss)| TimedLoss { time, loss }).collect()
+        let mut entries: Vec<_> = self.newest_first().take(count).collect();
+        entries.reverse();
+        entries
     }
 
     pub fn all(&self) -> Vec<TimedLoss> {
         self.timed(usize::MAX)
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = TimedLoss> {
+        let losses = self.losses.newest(usize::MAX).rev();
+        losses.zip(self.timeline.newest_first()).map(|(loss, time)| TimedLoss { time, loss })
+    }
+
+    /// A gap with the time of a loss comes before that loss in time, and so after it here.
+    pub fn moves_newest_first(&self) -> impl Iterator<Item = Move> {
+        let (mut losses, mut gaps) = (self.newest_first().peekable(), self.gaps.iter().rev().peekable());
+        let is_full = self.is_full();
+        std::iter::from_fn(move || {
+            let next_loss = losses.peek().map(|entry| entry.time);
+            let gap = gaps.next_if(|gap| next_loss.map_or(!is_full, |time| gap.time > time));
+            let entry = gap.copied().or_else(|| losses.next())?;
+            Some(Move { time: entry.time, loss: entry.loss, is_gap: gap.is_some() })
+        })
+    }
+
+    /// The moves after `time`, oldest first.
+    pub fn moves_after(&self, time: Time) -> Vec<Move> {
+        let mut moves: Vec<_> = self.moves_newest_first().take_while(|entry| entry.time > time).collect();
+        moves.reverse();
+        moves
+    }
+
+    pub fn moves(&self) -> Vec<Move> {
+        self.moves_after(Time::MIN)
+    }
+
+    pub fn marks_at(&self, time: Time) -> Option<Marks> {
+        self.marks.binary_search_by_key(&time, |entry| entry.0).ok().map(|index| self.marks[index].1)
+    }
+}
+
+impl Move {
+    /// Whether both are the same but for rounding, which is judged against `scale` too.
+    pub fn matches(&self, other: &Self, scale: f64) -> bool {
+        (self.time, self.is_gap) == (other.time, other.is_gap)
+            && (self.loss - other.loss).abs() <= 1e-9 * (self.loss.abs() + scale)
+    }
+
+    pub fn count_losses(moves: &[Self]) -> usize {
+        moves.iter().filter(|entry| !entry.is_gap).count()
     }
 }

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Settings, StaleCause, track::is_intraday};
-use crate::time::{Span, Time};
+use super::{Settings, StaleCause};
+use crate::{
+    returns::is_intraday,
+    time::{Span, Time},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,24 +29,30 @@ impl State {
 /// By default a value may stand still this many times as long as a feed may be silent.
 const FROZEN_PATIENCE: i64 = 3;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// A series whose records have been refused this many times in a row is not being watched.
+const TELLING_REFUSALS: u32 = 3;
+
+/// It is stored.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Liveness {
     /// The clock at the latest record.
     pub heard: Time,
     /// The clock at the latest change of value. A series that has never moved is a peg, not a frozen feed.
-    moved: Option<Time>,
+    pub moved: Option<Time>,
     pub stale: Option<StaleCause>,
+    /// How many records in a row were refused for a fault that will not pass by itself.
+    pub refusals: u32,
 }
 
 impl Liveness {
     /// Notes a record, and says whether it ends a stale spell.
-    #[inline]
-    pub fn hear(&mut self, now: Time, moved: bool) -> bool {
-        self.heard = now;
+    pub(super) fn hear(&mut self, now: Time, moved: bool) -> bool {
+        (self.heard, self.refusals) = (now, 0);
         if moved {
             self.moved = Some(now);
         }
-        let resumed = self.stale.is_some_and(|cause| moved || cause == StaleCause::Silent);
+        let resumed = self.stale.is_some_and(|cause| moved || cause != StaleCause::Frozen);
         if resumed {
             self.stale = None;
             self.forgive_silence(now);
@@ -59,6 +68,9 @@ impl Liveness {
 
     /// Why the series is stale by now, if it was not before.
     pub fn goes_stale(&self, now: Time, horizon: Option<Span>, settings: &Settings) -> Option<StaleCause> {
+        if self.stale.is_none() && self.refusals >= TELLING_REFUSALS {
+            return Some(StaleCause::Refused);
+        }
         let silence = settings.stale_after.unwrap_or_else(|| usual_silence(horizon));
         let stillness = silence.times(if settings.stale_after.is_some() { 1 } else { FROZEN_PATIENCE });
         let moved = self.moved.filter(|_| !settings.pegged).unwrap_or(Time::MAX);

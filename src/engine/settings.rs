@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Measure;
 use crate::{
-    returns::{Bar, DailyReset, Hours, ReturnKind, Sampling, Side, Split},
+    returns::{Bar, DailyTime, Hours, ReturnKind, Sampling, Side, Split},
     stats::{
         Level,
         bands::{BandMethod, Confidence},
         detector::DetectorSettings,
     },
-    time::Span,
+    time::{Span, Time},
 };
 
 const USUAL_WARM_UP: usize = 250;
@@ -18,6 +19,7 @@ const WARM_TAIL_POINTS: f64 = 2.5;
 const DAILY_REFERENCE: usize = 1000;
 const INTRADAY_REFERENCE: usize = 10_000;
 const MOST_LEVELS: usize = 8;
+const MOST_COMPANIONS: usize = 4;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
@@ -41,7 +43,14 @@ pub struct Settings {
     pub critical: bool,
     pub var_limit: Option<f64>,
     pub es_limit: Option<f64>,
+    pub forecast_var_limit: Option<f64>,
+    pub forecast_es_limit: Option<f64>,
+    pub loss_limit: Option<f64>,
     pub limit_warning: f64,
+    /// Further horizons from the same records. `None` adds one minute to a daily series of prices that gets ticks.
+    pub also_watch: Option<Vec<Span>>,
+    /// The losses from each first time to each second one are kept for good.
+    pub stress_windows: Vec<(Time, Time)>,
 }
 
 impl Default for Settings {
@@ -65,7 +74,12 @@ impl Default for Settings {
             critical: false,
             var_limit: None,
             es_limit: None,
+            forecast_var_limit: None,
+            forecast_es_limit: None,
+            loss_limit: None,
             limit_warning: 0.8,
+            also_watch: None,
+            stress_windows: Vec::new(),
         }
     }
 }
@@ -96,6 +110,15 @@ impl Settings {
         }
     }
 
+    pub fn has_limits(&self) -> bool {
+        Measure::ALL.iter().any(|measure| measure.limit(self).is_some())
+    }
+
+    pub(super) fn remove_limits(&mut self) {
+        (self.var_limit, self.es_limit, self.loss_limit) = Default::default();
+        (self.forecast_var_limit, self.forecast_es_limit) = Default::default();
+    }
+
     /// What is wrong with settings that are each in range.
     pub fn conflicts(&self) -> impl Iterator<Item = String> {
         self.levels.iter().filter(|level| level.sample_for(1.0) > self.window).map(|level| {
@@ -111,9 +134,10 @@ impl Settings {
                 $(if overrides.$optional.is_some() { $target.$optional.clone_from(&overrides.$optional); })*
             };
         }
-        take!(self.sampling; lateness, returns, side, gap_multiple, splits; bar, hours, daily_reset);
+        take!(self.sampling; lateness, returns, side, gap_multiple, splits; bar, hours, daily_reset, day_ends);
         take!(self; levels, window, band, confidence, budget, fall_budget, clear_after, shock_multiple; reference);
-        take!(self; daily_shape, pegged, expire_after, critical, limit_warning; stale_after, var_limit, es_limit);
+        take!(self; daily_shape, pegged, expire_after, critical, limit_warning; stale_after, also_watch);
+        take!(self; ; var_limit, es_limit, forecast_var_limit, forecast_es_limit, loss_limit);
     }
 }
 
@@ -141,13 +165,18 @@ pub struct Overrides {
     pub gap_multiple: Option<u32>,
     pub hours: Option<Hours>,
     pub splits: Option<Vec<Split>>,
-    pub daily_reset: Option<DailyReset>,
+    pub daily_reset: Option<DailyTime>,
+    pub day_ends: Option<DailyTime>,
+    pub also_watch: Option<Vec<Span>>,
     pub stale_after: Option<Span>,
     pub pegged: Option<bool>,
     pub expire_after: Option<Span>,
     pub critical: Option<bool>,
     pub var_limit: Option<f64>,
     pub es_limit: Option<f64>,
+    pub forecast_var_limit: Option<f64>,
+    pub forecast_es_limit: Option<f64>,
+    pub loss_limit: Option<f64>,
     pub limit_warning: Option<f64>,
 }
 
@@ -174,7 +203,14 @@ impl Overrides {
                 faults.push((key, format!("{key} is {value}, but must be from {least} to {most} {unit}")));
             }
         }
-        for (key, limit) in [("var_limit", self.var_limit), ("es_limit", self.es_limit)] {
+        let limits = [
+            ("var_limit", self.var_limit),
+            ("es_limit", self.es_limit),
+            ("forecast_var_limit", self.forecast_var_limit),
+            ("forecast_es_limit", self.forecast_es_limit),
+            ("loss_limit", self.loss_limit),
+        ];
+        for (key, limit) in limits {
             if let Some(limit) = limit.filter(|limit| !(limit.is_finite() && *limit > 0.0)) {
                 faults.push((key, format!("{key} is {limit}, but must be a loss above zero")));
             }
@@ -184,6 +220,9 @@ impl Overrides {
             if repeats || !(1..=MOST_LEVELS).contains(&levels.len()) {
                 faults.push(("levels", format!("levels must be from 1 to {MOST_LEVELS} different levels")));
             }
+        }
+        if self.also_watch.as_ref().is_some_and(|bars| bars.len() > MOST_COMPANIONS || bars.contains(&Span::ZERO)) {
+            faults.push(("also_watch", format!("also_watch takes up to {MOST_COMPANIONS} lengths, each above zero")));
         }
         faults
     }

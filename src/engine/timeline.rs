@@ -2,27 +2,23 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    stats::cache::prefetch,
-    time::{Span, Time},
-};
+use crate::time::{Span, Time};
 
 /// Runs of equal steps. The newest run is held open, and the others are packed as variable-length integers.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[repr(C)]
+#[derive(Debug, Clone, Default)]
 pub struct Timeline {
     newest: Time,
     step: Span,
     repeats: u64,
+    /// Newest first, so that the recent times are read without the others.
     packed: VecDeque<u8>,
-    packed_len: u64,
 }
+
+const UNITS: [Span; 6] = [Span::DAY, Span::MINUTE, Span::SECOND, Span::MILLISECOND, Span(1000), Span(1)];
+const LONGEST_RUN_BYTES: usize = 20;
 
 impl Timeline {
     /// At least the newest `keep` times stay.
-    #[inline]
     pub fn push(&mut self, time: Time, keep: usize) {
         let step = Span(time.0.wrapping_sub(self.newest.0));
         if step != self.step {
@@ -33,74 +29,58 @@ impl Timeline {
         self.newest = time;
     }
 
-    /// A series whose step has changed lately may well change it again.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        if self.repeats < 8 {
-            self.packed.back().into_iter().for_each(|byte| prefetch(byte));
-        }
-    }
-
     pub fn newest(&self) -> Time {
         self.newest
     }
 
-    /// The newest `count` times, oldest first.
-    pub fn times(&self, count: usize) -> Vec<Time> {
+    pub fn newest_first(&self) -> impl Iterator<Item = Time> {
         let mut bytes = self.packed.iter().copied();
-        let runs: Vec<_> = std::iter::from_fn(|| read_run(&mut bytes)).chain([(self.step, self.repeats)]).collect();
-        let steps = runs.into_iter().rev().flat_map(|(step, repeats)| std::iter::repeat_n(step, repeats as usize));
-        let mut time = self.newest;
-        let mut times: Vec<Time> = steps
-            .take(count)
-            .map(|step| {
-                let earlier = Time(time.0.wrapping_sub(step.0));
-                std::mem::replace(&mut time, earlier)
-            })
-            .collect();
-        times.reverse();
-        times
+        let (mut time, mut run) = (self.newest, (self.step, self.repeats));
+        std::iter::from_fn(move || {
+            if run.1 == 0 {
+                run = read_run(&mut bytes)?;
+            }
+            run.1 -= 1;
+            let earlier = Time(time.0.wrapping_sub(run.0.0));
+            Some(std::mem::replace(&mut time, earlier))
+        })
     }
 
-    #[inline(never)]
     fn close_run(&mut self, keep: u64) {
         if self.repeats == 0 {
             return;
         }
-        if self.packed.capacity() - self.packed.len() < 24 {
+        if self.packed.capacity() - self.packed.len() < LONGEST_RUN_BYTES {
             self.forget(keep);
-            self.packed.reserve_exact(24 + self.packed.len() / 8);
+            self.packed.reserve_exact(LONGEST_RUN_BYTES + 64 + self.packed.len() / 4);
         }
         let whole_units =
             |(unit, length): (usize, Span)| (self.step.0 % length.0 == 0).then(|| (unit, self.step.0 / length.0));
         let (unit, units) = UNITS.into_iter().enumerate().find_map(whole_units).unwrap_or_default();
-        self.write(u128::from(units as u64) << 4 | (unit as u128) << 1 | u128::from(self.repeats > 1));
-        if self.repeats > 1 {
-            self.write(self.repeats.into());
+        let repeats = std::mem::take(&mut self.repeats);
+        if repeats > 1 {
+            self.prepend(repeats.into());
         }
-        self.packed_len += std::mem::take(&mut self.repeats);
+        self.prepend(u128::from(units as u64) << 4 | (unit as u128) << 1 | u128::from(repeats > 1));
     }
 
     fn forget(&mut self, keep: u64) {
-        let mut bytes = self.packed.iter().copied();
-        let mut kept_bytes = bytes.len();
-        while let Some((_, repeats)) = read_run(&mut bytes).filter(|run| self.packed_len - run.1 >= keep) {
-            self.packed_len -= repeats;
-            kept_bytes = bytes.len();
+        let (mut bytes, mut kept) = (self.packed.iter().copied(), 0);
+        while kept < keep
+            && let Some((_, repeats)) = read_run(&mut bytes)
+        {
+            kept += repeats;
         }
-        self.packed.drain(..self.packed.len() - kept_bytes);
+        self.packed.truncate(self.packed.len() - bytes.len());
     }
 
-    fn write(&mut self, mut number: u128) {
-        while number >= 128 {
-            self.packed.push_back(number as u8 | 128);
-            number >>= 7;
+    fn prepend(&mut self, number: u128) {
+        let groups = (128 - number.leading_zeros()).div_ceil(7).max(1);
+        for group in (0..groups).rev() {
+            self.packed.push_front((number >> (7 * group)) as u8 & 127 | u8::from(group + 1 < groups) << 7);
         }
-        self.packed.push_back(number as u8);
     }
 }
-
-const UNITS: [Span; 6] = [Span::DAY, Span::MINUTE, Span::SECOND, Span::MILLISECOND, Span(1000), Span(1)];
 
 fn read_run(bytes: &mut impl Iterator<Item = u8>) -> Option<(Span, u64)> {
     let head = read(bytes)?;
@@ -137,7 +117,7 @@ mod tests {
                 timeline.push(time, 100);
                 times.push(time);
             }
-            assert_eq!(timeline.times(100), times[times.len().saturating_sub(100)..]);
+            assert!(timeline.newest_first().take(100).eq(times.iter().rev().take(100).copied()));
         }
         assert!(timeline.packed.capacity() < 400);
     }

@@ -1,7 +1,7 @@
 //! The points of a series' chart.
 
 use crate::{
-    engine::{CHARTED, Monitor, TimedLoss, Track},
+    engine::{CHARTED, Monitor, RiskState, TimedLoss},
     stats::{
         Risk,
         bands::{Band, bands},
@@ -44,7 +44,7 @@ impl Point {
 }
 
 /// The newest observations of a live series, with the estimates that it had at each.
-pub fn recent(track: &Track, monitor: &Monitor) -> Vec<Point> {
+pub fn recent(track: &RiskState, monitor: &Monitor) -> Vec<Point> {
     let (settings, level) = (track.settings(), monitor.level());
     let past = track.history().timed(settings.window + CHARTED);
     let (earlier, shown) = past.split_at(past.len().saturating_sub(CHARTED));
@@ -74,7 +74,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn observe(&mut self, track: &Track) {
+    pub fn observe(&mut self, track: &RiskState) {
         let Some(entry) = track.history().last() else { return };
         let monitor = &track.monitors()[0];
         let mut point = Point::new(entry, monitor.risk(), monitor.cusum_trail(1).next().unwrap_or_default());
@@ -104,7 +104,7 @@ impl Recorder {
 pub struct Recording(foldhash::HashMap<smol_str::SmolStr, Recorder>);
 
 impl Recording {
-    pub fn observe(&mut self, track: &Track) {
+    pub fn observe(&mut self, track: &RiskState) {
         if self.0.len() < 5000 || self.0.contains_key(track.name()) {
             self.0.entry(track.name().clone()).or_default().observe(track);
         }

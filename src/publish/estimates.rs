@@ -5,7 +5,7 @@ use std::{borrow::Cow, io::Write};
 use rayon::prelude::*;
 
 use crate::{
-    engine::{Monitor, Settings, Track},
+    engine::{Monitor, RiskState, Settings},
     stats::{Level, Risk, bands::bands},
     time::Time,
 };
@@ -18,6 +18,7 @@ struct Row {
     series: smol_str::SmolStr,
     level: Level,
     risk: Risk,
+    forecast: Risk,
     cusum_ratio: f64,
     settings: std::sync::Arc<Settings>,
     window: std::ops::Range<usize>,
@@ -31,12 +32,15 @@ pub struct Estimates<W: Write> {
 
 impl<W: Write> Estimates<W> {
     pub fn new(mut out: W) -> std::io::Result<Self> {
-        writeln!(out, "time,series,level,var,es,es_lower,es_upper,var_lower,var_upper,cusum_ratio")?;
+        writeln!(
+            out,
+            "time,series,level,var,es,es_lower,es_upper,var_lower,var_upper,cusum_ratio,forecast_var,forecast_es"
+        )?;
         Ok(Self { out, rows: Vec::new(), losses: Vec::new() })
     }
 
     /// Adds a row for each warm level.
-    pub fn add(&mut self, track: &Track) -> std::io::Result<()> {
+    pub fn add(&mut self, track: &RiskState) -> std::io::Result<()> {
         let Some(time) = track.history().newest_time().filter(|_| track.is_warm()) else { return Ok(()) };
         let start = self.losses.len();
         track
@@ -45,19 +49,20 @@ impl<W: Write> Estimates<W> {
             .newest_slices(track.settings().window)
             .into_iter()
             .for_each(|part| self.losses.extend_from_slice(part));
-        let row = |monitor: &Monitor| {
+        let row = |(index, monitor): (usize, &Monitor)| {
             let (series, settings, window) = (track.name().clone(), track.settings().clone(), start..self.losses.len());
             Some(Row {
                 time,
                 series,
                 level: monitor.level(),
                 risk: monitor.risk()?,
+                forecast: track.forecast_at_close(index)?,
                 cusum_ratio: monitor.cusum_ratio(),
                 settings,
                 window,
             })
         };
-        self.rows.extend(track.monitors().iter().filter_map(row));
+        self.rows.extend(track.monitors().iter().enumerate().filter_map(row));
         if self.losses.len() >= PENDING_LOSSES { self.flush() } else { Ok(()) }
     }
 
@@ -73,10 +78,11 @@ impl<W: Write> Estimates<W> {
 
 fn render(rows: &[Row], losses: &[f64]) -> csv::Result<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-    for Row { time, series, level, risk, cusum_ratio, settings, window } in rows {
+    for Row { time, series, level, risk, forecast, cusum_ratio, settings, window } in rows {
         let found = bands(&losses[window.clone()], *risk, *level, settings.band, settings.confidence);
         let (var, es) = (found.var, found.es);
-        let figures = [risk.var, risk.es, es.lower, es.upper, var.lower, var.upper, *cusum_ratio];
+        let figures =
+            [risk.var, risk.es, es.lower, es.upper, var.lower, var.upper, *cusum_ratio, forecast.var, forecast.es];
         writer.serialize((time, as_text(series), level, figures))?;
     }
     Ok(writer.into_inner().map_err(|error| error.into_error())?)

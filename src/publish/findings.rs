@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::words::{self, Unit, count};
 use crate::{
-    engine::{TimedLoss, Track},
+    engine::{RiskState, TimedLoss},
     stats::{
         Level,
         retro::{self, LEAST_P_VALUE, Measure, Options, Refusal, Tail, Verdict},
@@ -58,7 +58,7 @@ pub struct Regime {
 impl Findings {
     /// Tests `past`, which are losses of `track`. `progress` hears the fraction done.
     pub fn of(
-        track: &Track,
+        track: &RiskState,
         past: &[TimedLoss],
         level: Level,
         options: Options,

@@ -1,5 +1,7 @@
 //! The engine's state and events, put into the forms that people and programs read.
 
+mod book_summary;
+pub mod book_view;
 pub mod chart;
 mod estimates;
 pub mod exposition;

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    book_summary,
     view::{LevelView, SeriesView},
     words::{self, count, printable},
 };
@@ -13,7 +14,6 @@ use crate::{
     engine::{Detail, Event, Valuation},
     record::Reason,
     stats::backtest::{RECENT, Verdict},
-    time::Span,
 };
 
 /// How many skipped rows are quoted for each reason.
@@ -54,8 +54,7 @@ pub fn write_series(
     events: &[&Event],
     valuation: Option<Valuation>,
 ) -> Result<()> {
-    let spacing =
-        view.horizon_seconds.map_or(String::new(), |seconds| format!(" of {}", Span((seconds * 1e9).round() as i64)));
+    let spacing = view.horizon().map_or(String::new(), |horizon| format!(" of {horizon}"));
     let last = view.last_time.map_or(String::new(), |time| format!(", to {}", time.brief()));
     writeln!(out, "\n{}: {} returns{spacing}{last}", printable(&view.series), count(view.observations))?;
     if view.levels.is_empty() {
@@ -70,22 +69,16 @@ pub fn write_series(
         let (measure, amount) = (words::measure(limit.measure), view.unit.show(limit.limit));
         writeln!(out, "  {measure} limit {amount}: {:.0}% used", 100.0 * limit.utilization)?;
     }
-    if let Some(valuation) = valuation {
-        writeln!(
-            out,
-            "  Unpriced: {:.1}% of the gross amount. Contributions to ES:",
-            100.0 * valuation.unpriced_share
-        )?;
-        for holding in valuation.holdings {
-            let contribution = holding.es_contributions[0].map_or("unpriced".to_owned(), |part| view.unit.show(part));
-            writeln!(out, "    {:<12} {contribution:>12}", printable(&holding.series))?;
-        }
-    }
+    view.doubts.iter().try_for_each(|&doubt| writeln!(out, "  IN DOUBT: {}", words::doubt(doubt)))?;
+    valuation.into_iter().try_for_each(|valuation| book_summary::write(out, view, &valuation))?;
     write_events(out, events)
 }
 
 fn write_level(out: &mut impl Write, view: &SeriesView, level: &LevelView) -> Result<()> {
     let (name, confidence) = (words::level(level.level), 100.0 * view.confidence);
+    let next = view.horizon().map_or("return".to_owned(), |horizon| horizon.to_string());
+    let (var, es) = (view.unit.show(level.forecast_var), view.unit.show(level.forecast_es));
+    writeln!(out, "  Forecast for the next {next}, {name}: ES {es}, VaR {var}")?;
     for (measure, figures) in
         [("VaR", [level.var, level.var_lower, level.var_upper]), ("ES ", [level.es, level.es_lower, level.es_upper])]
     {
@@ -100,11 +93,19 @@ fn write_level(out: &mut impl Write, view: &SeriesView, level: &LevelView) -> Re
             view.unit.show(alarm.es_since_break)
         )?;
     }
-    let overall = level.backtest_overall.filter(|verdict| verdict.forecasts > RECENT);
-    for (span, verdict) in [("last", level.backtest), ("all", overall)] {
-        if let Some(verdict) = verdict {
-            writeln!(out, "  Backtest, {span} {}: {}", count(verdict.forecasts), describe_backtest(&verdict))?;
+    let backtests = [
+        ("Forecast's backtest", level.forecast_backtest, level.forecast_backtest_overall),
+        ("Backtest", level.backtest, level.backtest_overall),
+    ];
+    for (title, recent, overall) in backtests {
+        for (span, verdict) in [("last", recent), ("all", overall.filter(|verdict| verdict.forecasts > RECENT))] {
+            if let Some(verdict) = verdict {
+                writeln!(out, "  {title}, {span} {}: {}", count(verdict.forecasts), describe_backtest(&verdict))?;
+            }
         }
+    }
+    if let Some((forecast, rolling)) = level.forecast_fz0.zip(level.fz0) {
+        writeln!(out, "  FZ0 score, lower is better: forecast {forecast:.3}, rolling {rolling:.3}")?;
     }
     Ok(())
 }
@@ -144,7 +145,7 @@ fn write_events(out: &mut impl Write, events: &[&Event]) -> Result<()> {
         ("Shocks", worst("tail_shock")),
         ("Gaps", worst("gap")),
         ("Limit events", every(&["limit_breach", "limit_cleared"])),
-        ("Warnings", every(&["warning"])),
+        ("Warnings", every(&["warning", "event_withdrawn", "forecast_backtest_red"])),
     ];
     for (title, (total, listed)) in groups {
         if total > 0 || title == "Breaks" {

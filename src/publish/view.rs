@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::words::Unit;
 use crate::{
-    engine::{BreakEvidence, EventId, LimitState, Measure, Monitor, Series, StaleCause, State, Track},
+    engine::{BreakEvidence, Doubt, EventId, LimitState, Measure, Monitor, RiskState, Series, StaleCause, State},
     record::Kind,
     stats::{Level, backtest::Verdict},
     time::{Span, Time},
@@ -22,6 +22,15 @@ pub struct SeriesView {
     pub critical: bool,
     pub state: State,
     pub stale_cause: Option<StaleCause>,
+    /// Why its figures may be wrong or incomplete.
+    pub doubts: Vec<Doubt>,
+    /// For a book, the share of its risk that its figures leave out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unpriced_share: Option<f64>,
+    /// The loss since the latest close, by the latest record.
+    pub open_loss: f64,
+    /// The series that watch its records at other horizons.
+    pub companions: Vec<SmolStr>,
     pub observations: u64,
     /// How many more observations it needs before it has estimates.
     pub observations_to_warm: usize,
@@ -41,6 +50,9 @@ pub struct SeriesView {
 #[derive(Debug, Clone, Serialize)]
 pub struct LevelView {
     pub level: Level,
+    /// Of the next return.
+    pub forecast_var: f64,
+    pub forecast_es: f64,
     pub var: f64,
     pub var_lower: f64,
     pub var_upper: f64,
@@ -54,6 +66,11 @@ pub struct LevelView {
     /// Over the last 250 forecasts.
     pub backtest: Option<Verdict>,
     pub backtest_overall: Option<Verdict>,
+    pub forecast_backtest: Option<Verdict>,
+    pub forecast_backtest_overall: Option<Verdict>,
+    /// The mean FZ0 score over all the forecasts. Lower is better.
+    pub fz0: Option<f64>,
+    pub forecast_fz0: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -61,6 +78,7 @@ pub struct AlarmView {
     pub id: EventId,
     pub time: Time,
     pub es_since_break: f64,
+    pub acknowledged: bool,
     #[serde(flatten)]
     pub evidence: BreakEvidence,
 }
@@ -71,6 +89,11 @@ pub struct LimitView {
     pub limit: f64,
     pub utilization: f64,
     pub state: LimitState,
+    /// The event that began the breach in force.
+    pub breach_id: Option<EventId>,
+    pub acknowledged: bool,
+    /// When the configured limit comes back, if an operator has raised it.
+    pub raised_until: Option<Time>,
 }
 
 impl SeriesView {
@@ -85,6 +108,10 @@ impl SeriesView {
             critical: settings.critical,
             state: series.state(now.or(series.last_time()).unwrap_or_default()),
             stale_cause: series.stale_cause(),
+            doubts: series.doubts().collect(),
+            unpriced_share: series.is_book().then(|| track.unpriced_share()),
+            open_loss: series.open_loss(),
+            companions: series.companions().cloned().collect(),
             observations: track.count(),
             observations_to_warm: settings.least_warm_up().saturating_sub(track.history().losses.len()),
             horizon_seconds: track.horizon().map(Span::seconds),
@@ -93,24 +120,32 @@ impl SeriesView {
             recent_shock: has_recent_shock(track, now),
             window: settings.window,
             confidence: settings.confidence.get(),
-            levels: track.monitors().iter().filter_map(|monitor| LevelView::of(track, monitor, now)).collect(),
+            levels: (0..track.monitors().len()).filter_map(|index| LevelView::of(track, index, now)).collect(),
             limits: limits(track).collect(),
             unit: Unit::of(track.kind(), settings),
         }
     }
+
+    pub fn horizon(&self) -> Option<Span> {
+        self.horizon_seconds.map(|seconds| Span((seconds * 1e9).round() as i64))
+    }
 }
 
 impl LevelView {
-    fn of(track: &Track, monitor: &Monitor, now: Option<Time>) -> Option<Self> {
+    fn of(track: &RiskState, index: usize, now: Option<Time>) -> Option<Self> {
+        let (monitor, forecast) = (&track.monitors()[index], track.forecast(index)?);
         let (level, risk, bands) = (monitor.level(), monitor.risk()?, track.bands(monitor)?);
         let alarm = monitor.alarm(now.unwrap_or(Time::MAX)).map(|alarm| AlarmView {
             id: alarm.id.clone(),
             time: alarm.time,
             es_since_break: track.es_since_break(alarm),
+            acknowledged: alarm.acknowledged,
             evidence: alarm.evidence.clone(),
         });
         Some(Self {
             level,
+            forecast_var: forecast.var,
+            forecast_es: forecast.es,
             var: risk.var,
             var_lower: bands.var.lower,
             var_upper: bands.var.upper,
@@ -118,24 +153,38 @@ impl LevelView {
             es_lower: bands.es.lower,
             es_upper: bands.es.upper,
             cusum_ratio: monitor.cusum_ratio(),
-            breaks_up: monitor.breaks[0],
-            breaks_down: monitor.breaks[1],
+            breaks_up: monitor.breaks()[0],
+            breaks_down: monitor.breaks()[1],
             alarm,
-            backtest: monitor.backtest.recent(level),
-            backtest_overall: monitor.backtest.overall(level),
+            backtest: monitor.backtest().recent(level),
+            backtest_overall: monitor.backtest().overall(level),
+            forecast_backtest: monitor.forecast_backtest().recent(level),
+            forecast_backtest_overall: monitor.forecast_backtest().overall(level),
+            fz0: monitor.backtest().mean_fz0(level),
+            forecast_fz0: monitor.forecast_backtest().mean_fz0(level),
         })
     }
 }
 
 /// The limits that are set, once there is a figure to hold against them.
-pub fn limits(track: &Track) -> impl Iterator<Item = LimitView> {
+pub fn limits(track: &RiskState) -> impl Iterator<Item = LimitView> {
     Measure::ALL.into_iter().filter_map(|measure| {
-        let (limit, risk) = (measure.limit(track.settings())?, track.monitors()[0].risk()?);
-        Some(LimitView { measure, limit, utilization: measure.of(risk) / limit, state: track.limit_state(measure) })
+        let (limit, status) = (track.limit(measure)?, track.limit_status(measure).cloned().unwrap_or_default());
+        // A breach stands though its book has lost its figures.
+        let value = track.limited_value(measure).or((status.state != LimitState::Within).then_some(limit))?;
+        Some(LimitView {
+            measure,
+            limit,
+            utilization: value / limit,
+            state: status.state,
+            breach_id: status.breach_id,
+            acknowledged: status.acknowledged,
+            raised_until: status.raised.map(|raised| raised.until),
+        })
     })
 }
 
-fn has_recent_shock(track: &Track, now: Option<Time>) -> bool {
+fn has_recent_shock(track: &RiskState, now: Option<Time>) -> bool {
     now.zip(track.shocks().1).is_some_and(|(now, shock)| now - shock < RECENT_SHOCK)
 }
 

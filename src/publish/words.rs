@@ -1,7 +1,10 @@
 //! Figures and events in plain words.
 
 use crate::{
-    engine::{BreakEvidence, Detail, Event, LimitReading, Measure, Outcome, Settings, Shock, StaleCause},
+    engine::{
+        BreadthEvidence, BreakEvidence, Correction, Detail, Doubt, Event, LimitReading, Measure, Outcome, Settings,
+        Shock, StaleCause,
+    },
     record::Kind,
     returns::ReturnKind,
     stats::{Level, detector::Direction},
@@ -62,7 +65,18 @@ pub fn level(level: Level) -> String {
 }
 
 pub fn measure(measure: Measure) -> &'static str {
-    if measure == Measure::Var { "VaR" } else { "ES" }
+    ["VaR", "ES", "Forecast VaR", "Forecast ES", "Loss"][measure as usize]
+}
+
+pub fn doubt(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::CoarseRecords => {
+            "its records have become coarser than its horizon, so its figures are not being updated"
+        }
+        Doubt::SuspectedSplit => "a move that looks like a split was kept out, and nobody has confirmed it",
+        Doubt::Unpriced => "its figures leave out a material part of its risk",
+        Doubt::MissingHedge => "one side of a hedge has moved, and the other has no record yet",
+    }
 }
 
 /// A name with its control characters escaped, so that it cannot forge a line or steer a terminal.
@@ -92,6 +106,8 @@ pub fn describe(event: &Event) -> String {
                 }
                 Outcome::Superseded => "The alarm gave way to a further break".to_owned(),
                 Outcome::Unwatched => "The alarm ended because its level is no longer watched".to_owned(),
+                Outcome::Withdrawn => "The alarm is withdrawn: it rested on a record that no longer stands".to_owned(),
+                Outcome::Closed => "An operator closed the alarm as false".to_owned(),
             }
         }
         Detail::TailShock(shock) => describe_shock(shock, unit),
@@ -104,6 +120,7 @@ pub fn describe(event: &Event) -> String {
         Detail::SeriesStale { last_time, cause: StaleCause::Silent } => {
             format!("No data since {}: its figures are out of date", moment(*last_time))
         }
+        Detail::SeriesStale { cause: StaleCause::Refused, .. } => "Records still come, but they are refused".to_owned(),
         Detail::SeriesStale { .. } => "Records still come, but the value has stopped changing".to_owned(),
         Detail::SeriesResumed { .. } => "Fresh data has come again".to_owned(),
         Detail::SeriesRemoved { expired: true } => "Removed after a long silence".to_owned(),
@@ -112,8 +129,57 @@ pub fn describe(event: &Event) -> String {
         Detail::ObservationVoided { voided_time, loss } => {
             format!("An operator voided the {} at {}", movement(*loss, unit), moment(*voided_time))
         }
-        Detail::PositionsChanged { positions } => format!("The positions changed, and now number {}", positions.len()),
+        &Detail::RecordCorrected { correction, corrected_time, old_value, new_value } => {
+            let (time, old, new) =
+                (moment(corrected_time), old_value.unwrap_or_default(), new_value.unwrap_or_default());
+            match correction {
+                Correction::Amended => format!("An operator amended the record at {time} from {old} to {new}"),
+                Correction::Added => format!("An operator added a record of {new} at {time}"),
+                Correction::Split => format!("An operator declared a split of {new} new shares per old at {time}"),
+                Correction::History => format!("The history files changed the past from {time} on"),
+            }
+        }
+        Detail::EventWithdrawn { .. } => "A shock is withdrawn: it rested on a record that no longer stands".to_owned(),
+        Detail::PositionsChanged { positions, es_before, es_after, .. } => {
+            let show = |es: &Option<f64>| es.map_or("none".to_owned(), |es| unit.show(es));
+            let (number, before, after) = (positions.len(), show(es_before), show(es_after));
+            format!("The positions changed, and now number {number}. ES went from {before} to {after}")
+        }
+        Detail::ForecastBacktestRed { level: at, exceptions, expected } => format!(
+            "The {} forecast's backtest is red: {exceptions} exceptions against {expected:.1} expected",
+            level(*at)
+        ),
+        Detail::Breadth(evidence) => describe_breadth(evidence),
+        Detail::BreadthCleared { .. } => "Tail losses are no longer market-wide".to_owned(),
+        Detail::Acknowledged { note, .. } => format!("Acknowledged: {}", printable(note)),
+        Detail::LimitRaised { measure: limited, old_limit, raised } => format!(
+            "The limit on {} goes from {} to {} until {}",
+            measure(*limited),
+            unit.show(*old_limit),
+            unit.show(raised.limit),
+            moment(raised.until)
+        ),
+        Detail::ConfigChanged { changes } => {
+            let more = if changes.len() > 3 { format!(", and {} more", changes.len() - 3) } else { String::new() };
+            format!("The config changed: {}{more}", printable(&changes[..changes.len().min(3)].join("; ")))
+        }
+        Detail::EndOfDay(day) => {
+            let show = |es: Option<f64>| es.map_or("none".to_owned(), |es| unit.show(es));
+            format!(
+                "At the end of the day the forecast ES was {} and the rolling ES {}",
+                show(day.forecast_es),
+                show(day.es)
+            )
+        }
     }
+}
+
+fn describe_breadth(BreadthEvidence { beyond, watched, worst, .. }: &BreadthEvidence) -> String {
+    let names: Vec<String> = worst.iter().take(3).map(|it| printable(&it.series)).collect();
+    format!(
+        "Tail losses are market-wide: {beyond} of {watched} series lost more than their VaR, worst {}",
+        names.join(", ")
+    )
 }
 
 pub fn describe_break(evidence: &BreakEvidence, unit: Unit) -> String {
@@ -132,6 +198,9 @@ fn describe_shock(shock: &Shock, unit: Unit) -> String {
     let mut text = format!("A {}", movement(shock.loss, unit));
     if shock.gap {
         text += " over a pause";
+    }
+    if shock.open {
+        text += " so far in the open period";
     }
     if let Some(es) = shock.es {
         text += &format!(", against an ES of {}", unit.show(es));

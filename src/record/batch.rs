@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Reason, Record, Rejection};
-use crate::{stats::cache::prefetch_whole, time::Time};
+use crate::time::Time;
 
 /// Checked records in input order, beside the lines that gave none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -83,27 +83,12 @@ impl Batch {
         names_of(self.rows(), &self.names)
     }
 
-    /// [`Self::names`], `len` at a time.
-    pub fn name_chunks(&self, len: usize) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-        let mut rest = self.names.as_str();
-        self.rows().chunks(len).map(move |rows| {
-            let names;
-            (names, rest) = rest.split_at(rows.iter().map(name_len).sum());
-            names_of(rows, names)
-        })
-    }
-
     /// The record at `index`, but for its name, which only going through them in order can find.
     #[inline]
     pub fn nameless(&self, index: usize) -> Record<'static> {
         let [when, value, rest] = self.rows()[index];
         let (value, rest) = (f64::from_le_bytes(value), u64::from_le_bytes(rest));
         Record { series: "", time: time(when), kind: Kind::ALL[rest as usize & 3], value, line: rest >> 12 }
-    }
-
-    /// Asks for the memory of the record at `index`.
-    pub fn prefetch(&self, index: usize) {
-        self.rows().get(index).into_iter().for_each(prefetch_whole);
     }
 
     pub fn times(&self) -> impl DoubleEndedIterator<Item = Option<Time>> {

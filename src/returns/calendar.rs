@@ -1,4 +1,4 @@
-//! Trading hours and daily resets, in a named time zone.
+//! Trading hours and times of day, in a named time zone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -78,28 +78,37 @@ impl Hours {
         Some(open)
     }
 
+    pub(super) fn zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
+    /// When trading ends on that date, or would if there were any.
+    pub(super) fn close_on(&self, date: civil::Date) -> civil::Time {
+        self.early_closes.get(&date).copied().unwrap_or(self.close)
+    }
+
     fn session_on(&self, date: civil::Date) -> Option<Session> {
         let weekday = date.weekday().to_monday_zero_offset();
         if self.holidays.contains(&date) || !self.days.iter().any(|&day| day as i8 == weekday) {
             return None;
         }
         let opening_date = if self.open < self.close { date } else { date.yesterday().ok()? };
-        let close = self.early_closes.get(&date).copied().unwrap_or(self.close);
-        Some(Session { open: instant(&self.zone, opening_date, self.open)?, close: instant(&self.zone, date, close)? })
+        let close = instant(&self.zone, date, self.close_on(date))?;
+        Some(Session { open: instant(&self.zone, opening_date, self.open)?, close })
     }
 }
 
-/// When a running total of P&L starts again from zero.
+/// A local time that comes every day, such as the end of the day or the reset of a running total.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct DailyReset {
+pub struct DailyTime {
     #[serde(with = "jiff::fmt::serde::tz::required")]
-    zone: TimeZone,
-    at: civil::Time,
+    pub(super) zone: TimeZone,
+    pub(super) at: civil::Time,
 }
 
-impl DailyReset {
-    /// Whether a reset falls after `earlier` and no later than `later`.
+impl DailyTime {
+    /// Whether it falls after `earlier` and no later than `later`.
     pub fn falls_between(&self, earlier: Time, later: Time) -> bool {
         let today = self.zone.to_datetime(later.timestamp()).date();
         let dates = [Some(today), today.yesterday().ok()].into_iter().flatten();
@@ -107,6 +116,6 @@ impl DailyReset {
     }
 }
 
-fn instant(zone: &TimeZone, date: civil::Date, time: civil::Time) -> Option<Time> {
+pub(super) fn instant(zone: &TimeZone, date: civil::Date, time: civil::Time) -> Option<Time> {
     Time::from_timestamp(zone.to_timestamp(date.to_datetime(time)).ok()?)
 }

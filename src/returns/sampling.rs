@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DailyReset, Hours, Split};
+use super::{Calendar, DailyTime, Hours, Split};
 use crate::{
     record::{Kind, MAX_MAGNITUDE},
     time::{Span, Time},
@@ -22,7 +22,9 @@ pub struct Sampling {
     pub gap_multiple: u32,
     pub hours: Option<Hours>,
     pub splits: Vec<Split>,
-    pub daily_reset: Option<DailyReset>,
+    pub daily_reset: Option<DailyTime>,
+    /// When a day ends for a series without `hours`.
+    pub day_ends: Option<DailyTime>,
     /// Losses before this are discarded, and records after `to` are ignored.
     pub from: Time,
     pub to: Time,
@@ -39,6 +41,7 @@ impl Default for Sampling {
             hours: None,
             splits: Vec::new(),
             daily_reset: None,
+            day_ends: None,
             from: Time::MIN,
             to: Time::MAX,
         }
@@ -46,7 +49,6 @@ impl Default for Sampling {
 }
 
 impl Sampling {
-    #[inline]
     pub fn bar_length(&self, kind: Kind) -> Option<Span> {
         match self.bar {
             Some(Bar::Every(length)) => Some(length),
@@ -55,10 +57,33 @@ impl Sampling {
         }
     }
 
-    /// The money made per unit held long, for a loss that these settings gave.
-    pub fn unit_gain(&self, kind: Kind, loss: f64) -> f64 {
+    /// The length of a bar, if the settings name one.
+    pub fn stated_bar(&self) -> Option<Span> {
+        self.bar_length(Kind::Return)
+    }
+
+    /// Whether a loss is a relative change of price, so that prices must be above zero.
+    pub fn is_relative(&self, kind: Kind) -> bool {
+        kind == Kind::Price && self.returns != ReturnKind::Difference
+    }
+
+    pub fn calendar(&self, kind: Kind) -> Calendar<'_> {
+        match (&self.hours, &self.day_ends, &self.daily_reset) {
+            (Some(hours), ..) => Calendar::Hours(hours),
+            (_, Some(end), _) => Calendar::DayEnds(end),
+            (.., Some(reset)) if kind == Kind::CumulativePnl => Calendar::Reset(reset),
+            _ => Calendar::Utc,
+        }
+    }
+
+    /// The change behind `loss`, in a form that adds up over time: a relative change of price is logarithmic.
+    pub fn additive_change(&self, kind: Kind, loss: f64) -> f64 {
         let change = self.side.loss(loss);
-        if kind == Kind::Price && self.returns == ReturnKind::Log { change.exp_m1() } else { change }
+        if kind == Kind::Price && self.returns == ReturnKind::Simple {
+            change.max(-1.0 + 1e-15).ln_1p()
+        } else {
+            change
+        }
     }
 }
 
@@ -106,7 +131,7 @@ impl From<Bar> for String {
 }
 
 /// How two prices make a return.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReturnKind {
     Log,
@@ -116,7 +141,6 @@ pub enum ReturnKind {
 }
 
 impl ReturnKind {
-    #[inline]
     pub fn between(self, earlier: f64, later: f64) -> f64 {
         match self {
             Self::Log if (later / earlier).is_normal() => (later / earlier).ln(),
@@ -125,9 +149,18 @@ impl ReturnKind {
             Self::Difference => later - earlier,
         }
     }
+
+    /// The price from which `change` led to `later`.
+    pub fn before(self, later: f64, change: f64) -> f64 {
+        match self {
+            Self::Log => later / change.exp(),
+            Self::Simple => later / (1.0 + change),
+            Self::Difference => later - change,
+        }
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Side {
     Long,
@@ -136,7 +169,6 @@ pub enum Side {
 
 impl Side {
     /// No change gives 0, never −0.
-    #[inline]
     pub fn loss(self, change: f64) -> f64 {
         match self {
             Self::Long => 0.0 - change,
@@ -144,3 +176,16 @@ impl Side {
         }
     }
 }
+
+macro_rules! parsed_by_name {
+    ($($choice:ty),*) => {$(
+        impl FromStr for $choice {
+            type Err = serde::de::value::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                Self::deserialize(serde::de::value::StrDeserializer::new(text))
+            }
+        }
+    )*};
+}
+parsed_by_name!(ReturnKind, Side);

@@ -29,20 +29,26 @@ fn differences() -> Sampling {
 
 impl Run {
     fn new(kind: Kind, sampling: Sampling) -> Self {
-        Self { sampler: Sampler::new(kind), sampling, arrival: None, steps: Vec::new(), rejected: Vec::new() }
+        Self {
+            sampler: Sampler::new(kind, Default::default()),
+            sampling,
+            arrival: None,
+            steps: Vec::new(),
+            rejected: Vec::new(),
+        }
     }
 
     fn push(mut self, ticks: impl IntoIterator<Item = (i64, f64)>) -> Self {
         for (second, value) in ticks {
             let record = Record { series: "A", time: Some(at(second)), kind: self.sampler.kind(), value, line: 1 };
-            let pushed = self.sampler.push(record, self.arrival, &self.sampling, &mut |step| self.steps.push(step));
+            let pushed = self.sampler.push(record, self.arrival, &self.sampling, &mut self.steps);
             self.rejected.extend(pushed.err().map(|rejection| rejection.reason));
         }
         self
     }
 
     fn flush(mut self) -> Self {
-        self.sampler.flush(&self.sampling, &mut |step| self.steps.push(step));
+        self.sampler.flush(&self.sampling, &mut self.steps);
         self
     }
 
@@ -162,7 +168,9 @@ fn a_declared_split_is_no_loss_and_an_undeclared_one_is_recognized() {
     let run = Run::new(Kind::Price, sampling).push(minutes(&[100.0, 100.0, 10.0, 10.0])).flush();
     assert_eq!(run.losses(), [0.0; 3]);
     assert!(!run.steps.iter().any(|step| matches!(step, Step::Jump(_))));
-    assert_eq!([0.253, 9.8, 0.8].map(split_like), [Some("4:1".to_owned()), Some("1:10".to_owned()), None]);
+    let resembling = |(price_ratio, usual): (f64, f64)| Ratio::resembling(price_ratio.ln(), usual).map(Ratio::get);
+    let moves = [(0.253, 0.01), (9.8, 0.01), (0.8, 0.001), (0.65, 0.01), (0.65, 0.025)];
+    assert_eq!(moves.map(resembling), [Some(4.0), Some(0.1), None, Some(1.5), None]);
 }
 
 #[test]
@@ -198,42 +206,9 @@ fn a_running_total_is_differenced_across_its_reset() {
 fn the_clock_closes_a_delayed_feeds_bar_only_when_its_own_time_has_run_out() {
     let mut run = Run::new(Kind::Price, differences()).push([(10, 1.0), (70, 2.0), (75, 4.0)]);
     let heard = at(75 + 900);
-    assert_eq!(run.sampler.bar_deadline(heard, &run.sampling), Some(at(122 + 900)));
-    run.sampler.advance(at(121 + 900), heard, &run.sampling, &mut |step| run.steps.push(step));
+    assert_eq!(run.sampler.deadline(heard, &run.sampling), Some(at(122 + 900)));
+    run.sampler.advance(at(121 + 900), heard, &run.sampling, &mut run.steps);
     assert!(run.losses().is_empty());
-    run.sampler.advance(at(122 + 900), heard, &run.sampling, &mut |step| run.steps.push(step));
+    run.sampler.advance(at(122 + 900), heard, &run.sampling, &mut run.steps);
     assert_eq!(run.losses(), [-3.0]);
-}
-
-#[test]
-fn the_shortcut_for_routine_records_changes_nothing() {
-    let hours = r#"{"zone": "UTC", "open": "01:00", "close": "20:00"}"#;
-    let (mut random, mut shortcuts) = (generator(6), 0);
-    for case in 0..96 {
-        let kind = Kind::ALL[case % 4];
-        let sampling = Sampling {
-            bar: [None, Some(Bar::None), Some(Bar::Every(Span::MINUTE.times(5)))][case / 4 % 3],
-            hours: (case / 12 % 2 == 1).then(|| serde_json::from_str(hours).unwrap()),
-            to: at(if case / 24 % 2 == 1 { 200_000 } else { 1 << 32 }),
-            ..Sampling::default()
-        };
-        let (mut quick, mut careful, mut second) = (Sampler::new(kind), Sampler::new(kind), 0);
-        for _ in 0..1500 {
-            let mut pick = |usual: i64, odd: &[i64]| *odd.get(random.random_range(0..60)).unwrap_or(&usual);
-            second += pick(60, &[0, 0, 1, -1, -70, 59, 180, 900, 901, 5000]);
-            let (time, value) =
-                (Some(at(second + pick(0, &[3_000_000]))), pick(100, &[99, 101, 500, 20, 0, -3]) as f64);
-            let record =
-                Record { series: "A", time, kind: Kind::ALL[pick(case as i64 % 4, &[1]) as usize], value, line: 1 };
-            let arrival = (case >= 48).then(|| at(second + pick(1, &[-100])));
-            let (mut found, mut expected) = (Vec::new(), Vec::new());
-            let is_routine = quick.push_routine(record, &sampling, |step| found.push(step));
-            let outcome =
-                if is_routine { Ok(()) } else { quick.push(record, arrival, &sampling, |step| found.push(step)) };
-            assert_eq!(outcome, careful.push(record, arrival, &sampling, |step| expected.push(step)), "case {case}");
-            assert_eq!(found, expected, "case {case}");
-            shortcuts += usize::from(is_routine);
-        }
-    }
-    assert!(shortcuts > 50_000, "{shortcuts}");
 }

@@ -12,11 +12,7 @@ use statrs::{
     function::erf::erfc,
 };
 
-use super::{
-    Level, Risk,
-    cache::{Depth, prefetch, prefetch_whole},
-    forecast::MeanFz0,
-};
+use super::{Level, Risk, forecast::MeanFz0};
 
 /// The length of the rolling backtest, in forecasts.
 pub const RECENT: u64 = 250;
@@ -65,10 +61,9 @@ struct Tally {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[repr(C)]
 pub struct Backtest {
     forecasts: u64,
-    /// Apart, because few losses touch it.
+    /// Boxed, to keep the hot struct small.
     exceptions: Box<Exceptions>,
     #[serde(default)]
     score: MeanFz0,
@@ -90,22 +85,6 @@ impl Backtest {
         }
     }
 
-    /// Takes a loss that is known to be no exception.
-    #[inline]
-    pub fn count_calm(&mut self) {
-        self.forecasts += 1;
-    }
-
-    /// Asks for the memory that an exception needs.
-    #[inline]
-    pub fn prefetch(&self, depth: Depth) {
-        let recent = &self.exceptions.recent;
-        match depth {
-            Depth::Near => prefetch_whole(&*self.exceptions),
-            Depth::Far => [recent.front(), recent.back()].into_iter().flatten().for_each(|end| prefetch(end)),
-        }
-    }
-
     #[inline(never)]
     fn add_exception(&mut self, severity: f64) {
         let exception = Exception { forecast: self.forecasts, severity };
@@ -114,6 +93,36 @@ impl Backtest {
             self.exceptions.recent.pop_front();
         }
         self.exceptions.recent.push_back(exception);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.forecasts == 0
+    }
+
+    /// Call just after an exception. It is quick, and false only where [`Self::recent`] is surely not red.
+    pub fn may_be_red(&self, level: Level) -> bool {
+        let expected = self.forecasts.min(RECENT) as f64 * level.tail();
+        self.exceptions.recent.len() as f64 > expected + 3.0 * (expected * level.get()).sqrt()
+    }
+
+    /// Follows a change to the latest part of the past, whose own backtest went from `was` to `is`.
+    pub fn correct(&mut self, was: &Self, is: &Self) {
+        let shift = |own: u64, was: u64, is: u64| (own + is).saturating_sub(was);
+        let forecasts = shift(self.forecasts, was.forecasts, is.forecasts).max(is.forecasts);
+        let (own, old, new) = (self.exceptions.overall, was.exceptions.overall, is.exceptions.overall);
+        let renumbered =
+            |exception: &Exception| Exception { forecast: exception.forecast + forecasts - is.forecasts, ..*exception };
+        let recent: VecDeque<_> = is.exceptions.recent.iter().map(renumbered).collect();
+        let exceptions = shift(own.exceptions, old.exceptions, new.exceptions).min(forecasts);
+        let overall = Tally {
+            exceptions,
+            repeats: shift(own.repeats, old.repeats, new.repeats).min(exceptions.saturating_sub(1)),
+            severity: own.severity - old.severity + new.severity,
+            first: own.first,
+            last: recent.back().map_or(0, |last| last.forecast),
+        };
+        self.score.correct(&was.score, &is.score);
+        (self.forecasts, *self.exceptions) = (forecasts, Exceptions { overall, recent });
     }
 
     /// Over the last [`RECENT`] forecasts. `None` before the first.

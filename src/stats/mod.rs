@@ -3,7 +3,6 @@
 pub mod backtest;
 pub mod bands;
 pub mod breadth;
-pub mod cache;
 pub mod detector;
 pub mod estimate;
 pub mod forecast;

@@ -5,8 +5,6 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use triomphe::Arc;
 
-use super::cache::prefetch;
-
 /// Values are moved to the shared part this many at a time.
 const FRESH: usize = 64;
 
@@ -34,19 +32,12 @@ impl<T: Copy> Ring<T> {
         Self { fresh: Vec::new(), shared: Arc::new(values.into()), capacity }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, value: T) {
         if self.fresh.len() == self.fresh.capacity() {
             return self.make_room_for(value);
         }
         self.fresh.push(value);
-    }
-
-    /// Asks for the memory that the next push will need.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        let is_full = self.fresh.len() == self.fresh.capacity();
-        prefetch(if is_full { self.shared.as_ptr().cast() } else { self.fresh.as_ptr_range().end });
     }
 
     #[cold]
@@ -89,12 +80,6 @@ impl<T: Copy> Ring<T> {
     #[inline]
     pub fn newest_one(&self) -> Option<T> {
         self.fresh.last().or_else(|| self.shared.back()).copied()
-    }
-
-    /// The value pushed `age` pushes before the newest.
-    pub fn back_mut(&mut self, age: usize) -> &mut T {
-        self.share_fresh();
-        Arc::make_mut(&mut self.shared).iter_mut().nth_back(age).expect("the ring is that long")
     }
 
     /// The newest `count` values, or all if there are fewer, oldest first.
@@ -150,11 +135,6 @@ mod tests {
             for value in 0..6000 {
                 ring.push(value);
                 all.push(value);
-                if random.random_ratio(1, 400) {
-                    let age = random.random_range(0..ring.len());
-                    *ring.back_mut(age) = -value;
-                    *all.iter_mut().nth_back(age).unwrap() = -value;
-                }
                 if random.random_ratio(1, 500) {
                     held = random.random_bool(0.7).then(|| (ring.clone(), last(&all, capacity).to_vec()));
                 }

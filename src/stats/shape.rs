@@ -9,6 +9,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Raise it when the state or its meaning changes, so that a stored one is rebuilt.
+pub const VERSION: u32 = 1;
+
 const SECONDS_PER_DAY: i64 = 86_400;
 const SLOT_SECONDS: i64 = 300;
 const SLOTS: usize = (SECONDS_PER_DAY / SLOT_SECONDS) as usize;

@@ -15,11 +15,11 @@ use super::{
     frame::{self, Frame},
     ledger::InputHistory,
 };
-use crate::engine::{self, Engine, SharedSeries};
+use crate::engine::{Engine, SharedSeries, facts::EngineFacts};
 
 #[derive(Serialize, Deserialize)]
 struct Head {
-    engine: engine::Frame,
+    engine: EngineFacts,
     inputs: InputHistory,
     journal: JournalEnd,
     series: usize,
@@ -28,7 +28,7 @@ struct Head {
 /// It is quick to take, since it shares the series with the engine.
 pub struct Snapshot {
     number: u64,
-    engine: engine::Frame,
+    engine: EngineFacts,
     inputs: InputHistory,
     series: Vec<SharedSeries>,
 }
@@ -37,7 +37,7 @@ impl Snapshot {
     /// `number` is that of the log that begins now.
     pub fn take(ledger: &Ledger, number: u64) -> Self {
         let series = ledger.engine.roster().all().to_vec();
-        Self { number, engine: ledger.engine.frame(), inputs: ledger.inputs().clone(), series }
+        Self { number, engine: ledger.engine.facts(), inputs: ledger.inputs().clone(), series }
     }
 
     /// Writes it, removes what it makes needless, and returns its size.
@@ -48,7 +48,7 @@ impl Snapshot {
             let mut buffer = frame::encode(&Head { engine, inputs, journal, series: series.len() });
             let mut unsynced = 0;
             for series in series {
-                frame::write(&series, 0, &mut buffer);
+                frame::write(&series.facts(), 0, &mut buffer);
                 if buffer.len() >= 1 << 18 {
                     file.write_all(&buffer)?;
                     unsynced += buffer.len();
@@ -74,8 +74,9 @@ impl Snapshot {
 
 pub(super) fn read(path: &Path) -> Result<(Ledger, JournalEnd)> {
     let (reader, head): (_, Head) = SnapshotReader::open(path)?;
-    let mut engine = Engine::from_frame(head.engine);
-    reader.each_series(head.series, |frame| Ok(engine.adopt(frame.decode()?)))?;
+    let mut restorer = Engine::restore(head.engine);
+    reader.each_series(head.series, |frame| Ok(restorer.add(frame.decode()?)))?;
+    let engine = restorer.finish();
     Ok((Ledger::with_inputs(engine, head.inputs), head.journal))
 }
 

@@ -92,7 +92,7 @@ fn run_engine(batches: &[Batch]) {
         es_limit: Some(1.0),
         ..Default::default()
     };
-    let books = [("book".to_owned(), [("A".to_owned(), 2.0), ("B".to_owned(), -1.0)].into())].into();
+    let books = [("book".to_owned(), [("A".to_owned(), 2.0.into()), ("B".to_owned(), (-1.0).into())].into())].into();
     let (mut engine, mut events) =
         (Engine::new(Rules { overrides: vec![short], books, ..Rules::default() }), Vec::new());
     batches.iter().for_each(|batch| engine.ingest(batch, &mut events));
@@ -111,7 +111,7 @@ fn run_engine(batches: &[Batch]) {
         }
         let (points, valuation) = (
             chart::recent(track, &track.monitors()[0]),
-            engine.books()[0].exposure(engine.roster()).map(|it| it.valuation()),
+            engine.exposure(engine.books()[0].name()).map(|it| (*it.valuation()).clone()),
         );
         html::detail(&html::Detail {
             view: &view,

@@ -1,5 +1,6 @@
 //! The HTTP interface.
 
+mod books;
 mod commands;
 mod event_stream;
 mod events;
@@ -46,11 +47,17 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v1/events", get(events::list))
         .route("/api/v1/events/stream", get(event_stream::stream))
         .route("/api/v1/events/{id}", get(events::one))
+        .route("/api/v1/events/{id}/acknowledge", post(commands::acknowledge))
         .route("/api/v1/series", get(series::list))
         .route("/api/v1/series/{name}", get(series::one).merge(delete(commands::remove)))
+        .route("/api/v1/series/{name}/amend", post(commands::amend))
+        .route("/api/v1/series/{name}/split", post(commands::split))
+        .route("/api/v1/series/{name}/limit", post(commands::raise_limit))
         .route("/api/v1/series/{name}/void", post(commands::void))
         .route("/api/v1/series/{name}/test", get(retrospect::test))
-        .route("/api/v1/books/{name}", get(series::book))
+        .route("/api/v1/books", get(books::tree))
+        .route("/api/v1/books/{name}", get(books::one))
+        .route("/api/v1/books/{name}/what-if", post(books::what_if))
         .route("/api/v1/books/{name}/positions", put(commands::set_positions))
         .fallback(async |uri: Uri| Failure::not_found("route", uri.path()))
         .layer(RequestDecompressionLayer::new())

@@ -71,7 +71,10 @@ pub async fn detail(State(shared): Daemon, Query(Chosen { series: name }): Query
             view: &SeriesView::of(&series, Some(now())),
             points: &chart::recent(track, monitor),
             events: events.iter().rev().collect(),
-            valuation: shared.exposures(Some(&name)).pop().map(|exposure| exposure.valuation()),
+            valuation: {
+                let it = shared.ledger.lock().engine.exposure(&name);
+                it.map(|it| (*it.valuation()).clone())
+            },
             findings: Vec::new(),
             regimes: Vec::new(),
         };

@@ -5,13 +5,12 @@ use axum::{
     extract::{Path, State},
     response::{IntoResponse, Response},
 };
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{Daemon, Failure, extract::Query, lanes::Lane, off_thread};
 use crate::{
     daemon::shared::Shared,
-    engine::Valuation,
     publish::view::{self, SeriesView, Trouble},
     sources::now,
 };
@@ -60,22 +59,6 @@ pub async fn one(State(shared): Daemon, Path(name): Path<String>) -> Result<Json
     off_thread(move || {
         let series = shared.series(&name).ok_or_else(|| Failure::not_found("series", &name))?;
         Ok(Json(SeriesView::of(&series, Some(now()))))
-    })
-    .await
-}
-
-#[derive(Serialize)]
-pub struct BookView {
-    #[serde(flatten)]
-    series: SeriesView,
-    #[serde(flatten)]
-    valuation: Valuation,
-}
-
-pub async fn book(State(shared): Daemon, Path(name): Path<String>) -> Result<Json<BookView>, Failure> {
-    off_thread(move || {
-        let exposure = shared.exposures(Some(&name)).pop().ok_or_else(|| Failure::not_found("book", &name))?;
-        Ok(Json(BookView { series: SeriesView::of(&exposure.series, Some(now())), valuation: exposure.valuation() }))
     })
     .await
 }

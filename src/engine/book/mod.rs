@@ -1,85 +1,143 @@
 //! Books: linear positions over other series.
 //!
-//! A book is itself a series, whose loss in each period is its positions times its members' returns in that period.
-//! A member without a return in a period adds nothing to it: its next return covers the pause.
+//! A book is itself a series. Its losses are a function of its positions and of its members' records, and of nothing
+//! else: it keeps no sums of its own, and reads each period from the members. A period that closes without a member is
+//! worked out again when that member comes, so how long it waited changes no figure.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `layout` | Positions and child books, flattened to legs on instruments |
+//! | `members` | A member's moves, by the book's periods |
+//! | `calendar` | Which periods exist, and the book's loss in them |
+//! | `update` | Closing periods, and restating those that changed |
+//! | `progress` | When an update is worth making |
+//! | `open` | The loss so far in the open period |
+//! | `status` | What is unpriced or stale |
+//! | `valuation`, `stress` | What readers ask: contributions, the worst periods and scenarios |
 
-mod exposure;
-mod rows;
+mod calendar;
+mod layout;
+mod members;
+mod open;
+mod progress;
+mod status;
+mod stress;
+mod update;
+mod valuation;
 
-pub use exposure::{Exposure, Holding, Valuation};
-use serde::{Deserialize, Serialize};
+use std::sync::{Arc, OnceLock};
+
+use calendar::Weight;
+pub(super) use layout::{Flattener, Layout};
+use open::OpenPeriod;
+use progress::Progress;
 use smol_str::SmolStr;
+pub use stress::StressResult;
+pub use valuation::{EsChange, Exposure, Holding, Valuation};
 
-use std::collections::{BTreeMap, VecDeque};
-
-use super::{Positions, Track, track::is_intraday};
+use super::{
+    Positions,
+    facts::{BookFacts, EsLog},
+};
 use crate::time::{Span, Time};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Book {
-    pub(super) name: SmolStr,
-    pub(super) members: Vec<Member>,
-    /// Periods that still wait for some member.
-    pending: BTreeMap<Time, Row>,
-    /// The latest periods that went into the series, oldest first.
-    closed: VecDeque<Time>,
-    /// How many members the oldest pending period waits for.
-    awaited: usize,
-    /// A member's past has changed or come late, so the book's must be worked out again.
-    pub(super) outdated: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Member {
-    pub name: SmolStr,
-    amount: f64,
-    /// The latest period in which it had a return.
-    reported: Time,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-struct Row {
-    loss: f64,
-    horizon: Option<Span>,
-    /// The clock at which it stops waiting.
-    deadline: Time,
+    name: SmolStr,
+    pub(super) positions: Arc<Positions>,
+    layout: Arc<Layout>,
+    /// The money in each leg that the book's losses are for. `None` if they are for other positions.
+    values: Option<Vec<f64>>,
+    /// The length of its periods, once a member has one.
+    length: Option<Span>,
+    /// For each input, what it matters to the calendar.
+    weights: Arc<Vec<Weight>>,
+    /// The book's count of losses at which the weights are next measured.
+    reweigh_at: u64,
+    progress: Progress,
+    open: OpenPeriod,
+    /// For each input, the share of the book's window in which it has no price.
+    unpriced: Vec<f64>,
+    is_status_outdated: bool,
+    pub(super) es_log: EsLog,
+    pub(super) day_ends: Option<Time>,
+    /// Readers fill it, and it is replaced whenever the book changes.
+    valuation: Arc<OnceLock<Arc<Valuation>>>,
 }
 
 impl Book {
-    pub(super) fn new(name: &str, positions: &Positions) -> Self {
-        let member = |(name, &amount): (&String, _)| Member { name: name.into(), amount, reported: Time::MIN };
-        let members = positions.iter().map(member).collect();
+    /// It holds nothing until it is given a layout.
+    pub(super) fn restore(BookFacts { name, positions, values, es_log, day_ends }: BookFacts) -> Self {
+        let (layout, weights, progress, open, unpriced, valuation) = Default::default();
         Self {
-            name: name.into(),
-            members,
-            pending: BTreeMap::new(),
-            closed: VecDeque::new(),
-            awaited: 0,
-            outdated: true,
+            name,
+            positions: positions.into(),
+            layout,
+            values,
+            length: None,
+            weights,
+            reweigh_at: 0,
+            progress,
+            open,
+            unpriced,
+            is_status_outdated: true,
+            es_log,
+            day_ends,
+            valuation,
+        }
+    }
+
+    /// A copy with its positions and nothing else.
+    pub(super) fn outline(&self) -> Self {
+        Self {
+            positions: self.positions.clone(),
+            ..Self::restore(BookFacts { name: self.name.clone(), ..Default::default() })
+        }
+    }
+
+    pub(super) fn facts(&self) -> BookFacts {
+        let (name, positions, values) = (self.name.clone(), (*self.positions).clone(), self.values.clone());
+        BookFacts { name, positions, values, es_log: self.es_log, day_ends: self.day_ends }
+    }
+
+    /// With `is_trade`, a change in what it holds means that its losses are for other positions.
+    pub(super) fn set_layout(&mut self, layout: Layout, is_trade: bool) {
+        if !layout.holds_the_same_as(&self.layout) {
+            self.values.take_if(|values| is_trade || values.len() != layout.active_legs().len());
+            (self.progress, self.open) = (Progress::new(layout.active_inputs().len()), OpenPeriod::default());
+            (self.weights, self.reweigh_at) = (Arc::default(), 0);
+        }
+        self.layout = layout.into();
+        self.outdate_status();
+    }
+
+    /// Its losses are for members that are no longer as they were.
+    pub(super) fn revise(&mut self) {
+        self.values = None;
+    }
+
+    /// Something about a member has changed that is not in its moves.
+    pub(super) fn outdate_status(&mut self) {
+        self.is_status_outdated = true;
+        self.forget_valuation();
+    }
+
+    fn forget_valuation(&mut self) {
+        if self.valuation.get().is_some() || Arc::strong_count(&self.valuation) > 1 {
+            self.valuation = Arc::default();
         }
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
-}
 
-/// The period in which a member's loss falls. Daily closes are aligned by date, whatever their time of day.
-fn period(member: &Track, time: Time) -> Time {
-    let bar = member.settings().sampling.bar_length(member.kind());
-    let daily = member.horizon().is_some_and(|horizon| horizon >= Span::HOUR.times(20));
-    bar.max(daily.then_some(Span::DAY)).map_or(time, |length| time.floor(length))
-}
+    pub fn positions(&self) -> &Positions {
+        &self.positions
+    }
 
-/// The book's loss from holding `amount` of a member that lost `loss`.
-fn position_loss(member: &Track, amount: f64, loss: f64) -> f64 {
-    use crate::record::MAX_MAGNITUDE;
-    0.0 - (amount * member.settings().sampling.unit_gain(member.kind(), loss).min(MAX_MAGNITUDE))
-        .clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)
-}
-
-/// Whether some of these series are daily and others intraday, so that no period fits them all.
-fn mixes_frequencies<'a>(members: impl Iterator<Item = &'a Track>) -> bool {
-    let mut frequencies = members.filter_map(Track::horizon).map(|horizon| is_intraday(Some(horizon)));
-    frequencies.next().is_some_and(|first| frequencies.any(|other| other != first))
+    /// The names of the series that it reads, of which the first few bear on its losses, and how many those are.
+    pub(super) fn inputs(&self) -> (&[SmolStr], usize) {
+        (&self.layout.inputs, self.layout.active_inputs().len())
+    }
 }

@@ -91,8 +91,8 @@ fn holdings(view: &SeriesView, valuation: &Valuation) -> Markup {
     let size = |holding: &&crate::engine::Holding| holding.es_contributions[0].map_or(f64::MAX, f64::abs);
     largest.sort_by(|left, right| size(right).total_cmp(&size(left)));
     html! {
-        @if valuation.unpriced_share > 0.0 {
-            p.notice.blind { (format!("{:.1}%", 100.0 * valuation.unpriced_share)) " of this book is unpriced: its figures leave that risk out, or rest on stale prices." }
+        @if view.unpriced_share.unwrap_or_default() > 0.0 {
+            p.notice.blind { (format!("{:.1}%", 100.0 * view.unpriced_share.unwrap_or_default())) " of this book is unpriced: its figures leave that risk out, or rest on stale prices." }
         }
         table {
             thead { tr { th { "Position" } th.number { "Amount" } th.number { "Part of ES" } th {} } }

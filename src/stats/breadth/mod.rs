@@ -10,6 +10,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Raise it when the state or its meaning changes, so that a stored one starts afresh.
+pub const VERSION: u32 = 1;
+
 /// The weight of the newest period in the average.
 const RATE: f64 = 0.15;
 /// The most that one period's share counts for, so that one ordinary bad period is never enough.

@@ -30,6 +30,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Level, ring::Ring};
 
+/// Raise it when the state or its meaning changes, so that a stored one is rebuilt.
+pub const VERSION: u32 = 1;
+
 /// Wealth starts here and not at 1, which doubles the range that single precision gives it.
 const START: f32 = f32::from_bits(11 << 23);
 /// The share of its evidence that a CUSUM keeps when the ES score does not bear it out.
@@ -89,7 +92,6 @@ pub struct Break {
 
 /// The fields that every loss touches come first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[repr(C)]
 pub struct Detector {
     wealth: Lanes,
     /// What makes each bet fair. Zero until monitoring starts.
@@ -118,9 +120,6 @@ pub struct Detector {
 }
 
 impl Detector {
-    /// How much of it every loss touches.
-    pub const BUSY_BYTES: usize = std::mem::offset_of!(Self, needs);
-
     pub fn new(settings: DetectorSettings) -> Self {
         let warm_up = settings.warm_up.max(1);
         Self {
@@ -158,12 +157,6 @@ impl Detector {
     #[inline]
     pub fn rough_ratio(&self) -> f32 {
         self.rough_ratio
-    }
-
-    /// Asks for the memory that the next loss will be written to.
-    #[inline]
-    pub fn prefetch(&self) {
-        self.losses.prefetch();
     }
 
     pub fn observe(&mut self, loss: f64) -> Option<Break> {

@@ -50,6 +50,13 @@ impl MeanFz0 {
         }
     }
 
+    /// Follows a change to a part of the forecasts, whose own score went from `was` to `is`.
+    pub fn correct(&mut self, was: &Self, is: &Self) {
+        self.count = (self.count + is.count).saturating_sub(was.count);
+        self.excesses += is.excesses - was.excesses;
+        self.rest += (is.rest + is.product.ln()) - (was.rest + was.product.ln());
+    }
+
     /// `None` before the first forecast that could be scored.
     pub fn mean(&self, level: Level) -> Option<f64> {
         let total = self.excesses / level.tail() + self.rest + self.product.ln();

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::{sorted::Sorted, sum::Sum};
-use crate::stats::cache::prefetch;
 
 /// The count of losses when it came, and the loss.
 pub type Candidate = (u64, f64);
@@ -100,15 +99,6 @@ impl Candidates {
         // Adding zero turns −0 into 0, so that the result does not depend on which of two equal losses is VaR.
         let var = self.var + 0.0;
         (var, self.tail_sum.excess_over(var, tail_len).max(0.0))
-    }
-
-    #[inline]
-    pub fn prefetch(&self) {
-        for end in [self.queue.front(), self.queue.back()].into_iter().flatten() {
-            prefetch(end);
-            prefetch(std::ptr::from_ref(end).wrapping_add(1));
-        }
-        self.sorted.prefetch();
     }
 }
 

@@ -14,15 +14,10 @@ mod sum;
 use candidates::Candidates;
 use parking_lot::Mutex;
 
-use super::{
-    Level, Risk,
-    cache::{Depth, prefetch_whole},
-    ring::Ring,
-};
+use super::{Level, Risk, ring::Ring};
 
 /// Follows the newest `window` values of a [`Ring`] that the caller owns, so that several levels can share one.
 #[derive(Debug, Clone)]
-#[repr(C)]
 pub struct RollingRisk {
     cutoff: f64,
     seen: u64,
@@ -36,7 +31,7 @@ pub struct RollingRisk {
     tail: MovingTail,
 }
 
-/// Apart, because few losses touch it.
+/// Boxed, to keep the hot struct small.
 #[derive(Debug, Default)]
 struct Tail {
     candidates: Candidates,
@@ -52,13 +47,6 @@ struct MovingTail(Mutex<Option<Box<Tail>>>);
 impl Clone for MovingTail {
     fn clone(&self) -> Self {
         Self(Mutex::new(self.0.lock().take()))
-    }
-}
-
-/// A stand-in that has seen nothing, for stored state until it is rebuilt.
-impl Default for RollingRisk {
-    fn default() -> Self {
-        Self::new(Level::DEFAULT, 1, &Ring::new(1))
     }
 }
 
@@ -97,9 +85,9 @@ impl RollingRisk {
     }
 
     /// Takes in `loss` if that changes nothing, and says whether it did.
-    #[inline(always)]
-    pub fn passes_over(&mut self, loss: f64) -> bool {
-        if self.is_stirred_by(loss) {
+    #[inline]
+    fn passes_over(&mut self, loss: f64) -> bool {
+        if self.may_change_with(loss) {
             return false;
         }
         self.seen += 1;
@@ -107,8 +95,8 @@ impl RollingRisk {
     }
 
     /// Whether VaR or ES may change if `loss` is the next. They always may while the window is filling.
-    #[inline(always)]
-    pub fn is_stirred_by(&self, loss: f64) -> bool {
+    #[inline]
+    fn may_change_with(&self, loss: f64) -> bool {
         (loss > self.cutoff) | (self.seen + 1 >= self.next_change)
     }
 
@@ -121,22 +109,6 @@ impl RollingRisk {
     /// How many losses the window holds.
     pub fn filled(&self) -> usize {
         self.seen.min(self.window as u64) as usize
-    }
-
-    /// Whether `loss` will change the candidates, if it is the next.
-    #[inline(always)]
-    pub fn is_changed_by(&self, loss: f64) -> bool {
-        (loss > self.cutoff) | (self.seen + 1 == self.next_change)
-    }
-
-    /// Asks for the memory that a change needs: first what points to the rest, and then the rest.
-    #[inline]
-    pub fn prefetch(&self, depth: Depth) {
-        let Some(tail) = &*self.tail.0.lock() else { return };
-        match depth {
-            Depth::Near => prefetch_whole(&**tail),
-            Depth::Far => tail.candidates.prefetch(),
-        }
     }
 
     #[inline(never)]

@@ -2,8 +2,6 @@
 
 use smallvec::SmallVec;
 
-use crate::stats::cache::prefetch_bytes;
-
 /// A run is halved at this length. A usual window's candidates are one run.
 const LONGEST: usize = 128;
 
@@ -81,15 +79,8 @@ impl Sorted {
         runs[self.cursor][self.beyond + runs[self.cursor].len() - 1 - count]
     }
 
-    #[inline]
-    pub fn prefetch(&self) {
-        if let [only] = &self.runs[..] {
-            prefetch_bytes(only.as_ptr(), size_of_val(&only[..]));
-        }
-    }
-
     /// The run, and the place in it, just after the last number that is at most `value`.
-    #[inline(always)]
+    #[inline]
     fn end_of(&self, value: f64) -> (usize, usize) {
         let runs = &self.runs[..];
         // On a trend everything happens at the very top.

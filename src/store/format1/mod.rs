@@ -10,7 +10,7 @@ use crate::engine::{self, Engine};
 
 #[derive(Deserialize)]
 struct Head {
-    engine: engine::Frame,
+    engine: engine::facts::EngineFacts,
     memory: Memory,
     series: usize,
 }
@@ -24,8 +24,9 @@ struct Memory {
 
 pub(super) fn read_snapshot(path: &Path) -> Result<(Ledger, JournalEnd)> {
     let (reader, head): (_, Head) = SnapshotReader::open(path)?;
-    let mut engine = Engine::from_frame(head.engine);
-    reader.each_series(head.series, |frame| Ok(engine.adopt(frame.decode()?)))?;
+    let mut restorer = Engine::restore(head.engine);
+    reader.each_series(head.series, |frame| Ok(restorer.add(frame.decode()?)))?;
+    let engine = restorer.finish();
     let Memory { receipts, cursors, events } = head.memory;
     Ok((Ledger::with_inputs(engine, InputHistory { receipts, cursors }), JournalEnd { events, checksum: None }))
 }

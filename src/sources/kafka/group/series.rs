@@ -10,8 +10,9 @@ use super::{
     state_topic::{Change, StoredSeries},
 };
 use crate::{
+    engine::Input,
     record::{Batch, Reason, Rejection},
-    sources::{Gap, Inlet, kafka::client::wait, now},
+    sources::{Gap, Inlet, Work, kafka::client::wait, now},
 };
 
 /// One message of the topic of records, decoded.
@@ -38,10 +39,9 @@ impl OwnedSeries {
         for StoredSeries { name, place, .. } in &restored {
             self.0.insert(name.clone(), Owned { partition, counted_before: *place, has_changed: false });
         }
-        let now = now();
-        Ok(wait(inlet.queue.visit(move |ledger| {
-            restored.into_iter().for_each(|stored| ledger.engine.adopt(stored.series.heard_at(now)))
-        }))?)
+        let input = Input::Adopt(restored.into_iter().map(|stored| stored.series).collect(), now());
+        wait(inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }))??;
+        Ok(())
     }
 
     /// The messages' records, but for those that a restored state has counted already and those that are refused.
@@ -94,7 +94,8 @@ impl OwnedSeries {
     pub fn release(&mut self, partition: i32, inlet: &Inlet) -> usize {
         let names: Vec<_> = self.0.extract_if(|_, owned| owned.partition == partition).map(|(name, _)| name).collect();
         let count = names.len();
-        _ = wait(inlet.queue.visit(move |ledger| names.iter().for_each(|name| _ = ledger.engine.release(name))));
+        let input = Input::Release(names.into_iter().map(Into::into).collect());
+        _ = wait(inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }));
         count
     }
 }

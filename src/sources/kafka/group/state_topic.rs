@@ -22,7 +22,7 @@ use smol_str::SmolStr;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    engine::{Series, SharedSeries},
+    engine::{SharedSeries, facts::SeriesFacts},
     sources::kafka::{
         RECORDS,
         client::{Clients, Errors, Producer, TIMEOUT, wait},
@@ -119,7 +119,7 @@ pub struct Restored {
 
 pub struct StoredSeries {
     pub name: SmolStr,
-    pub series: Series,
+    pub series: SeriesFacts,
     /// Of the first record that it does not reflect.
     pub place: i64,
 }
@@ -198,7 +198,8 @@ impl StateTopic {
         for round in changes.chunks(SERIES_PER_ROUND) {
             let mut pieces = Vec::new();
             for Change { name, series, place } in round {
-                let bytes = series.as_ref().map_or(Ok(Vec::new()), rmp_serde::to_vec_named)?;
+                let bytes =
+                    series.as_ref().map_or(Ok(Vec::new()), |series| rmp_serde::to_vec_named(&series.facts()))?;
                 let count = bytes.len().div_ceil(PIECE_BYTES);
                 for (index, bytes) in bytes.chunks(PIECE_BYTES).enumerate() {
                     let version = if count > 1 { *place } else { 0 };

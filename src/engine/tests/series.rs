@@ -1,101 +1,6 @@
-use rand::RngExt;
+//! One series: its estimates, alarms, limits and liveness.
 
 use super::*;
-use crate::{
-    record::{Kind, Reason, Record},
-    returns::Bar,
-    sim::{Model, generator},
-    stats::{Level, Risk, detector::Direction},
-    time::Span,
-};
-
-const START: Time = Time(Span::DAY.0 * 15_000);
-
-fn day(index: usize) -> Time {
-    START + Span::DAY.times(index as i64)
-}
-
-fn rules(overrides: Overrides) -> Rules {
-    Rules { overrides: vec![overrides], ..Rules::default() }
-}
-
-fn record(series: &str, time: Time, loss: f64) -> Record<'_> {
-    Record { series, time: Some(time), kind: Kind::Return, value: -loss, line: 1 }
-}
-
-fn batch<'a>(records: impl IntoIterator<Item = Record<'a>>) -> Batch {
-    let mut batch = Batch::default();
-    records.into_iter().for_each(|record| batch.push(record));
-    batch
-}
-
-/// Stretches of t4 losses, each with its length and scale.
-fn regimes(seed: u64, stretches: &[(usize, f64)]) -> Vec<f64> {
-    let scales = stretches.iter().flat_map(|&(len, scale)| std::iter::repeat_n(scale, len));
-    scales.zip(Model::t4().start(seed)).map(|(scale, loss)| scale * loss).collect()
-}
-
-struct Run {
-    engine: Engine,
-    events: Vec<Event>,
-}
-
-impl Run {
-    fn new(rules: Rules) -> Self {
-        Self { engine: Engine::new(rules), events: Vec::new() }
-    }
-
-    fn daily(mut self, losses: &[f64]) -> Self {
-        let first = self.engine.roster().get("A").map_or(0, |series| series.track().count() as usize);
-        self.engine.ingest(
-            &batch(losses.iter().zip(first..).map(|(&loss, index)| record("A", day(index), loss))),
-            &mut self.events,
-        );
-        self
-    }
-
-    fn apply(&mut self, input: Input) {
-        self.engine.apply(&input, &mut self.events).unwrap();
-    }
-
-    fn live(&mut self, batch: Batch, now: Time) {
-        self.apply(Input::Records { batch, arrival: Arrival::at(now), settle: false });
-    }
-
-    fn command(&mut self, command: Command) {
-        self.apply(Input::Command(command, day(9000)));
-    }
-
-    fn track(&self, name: &str) -> &Track {
-        self.engine.roster().get(name).unwrap().track()
-    }
-
-    fn risk(&self, name: &str) -> Risk {
-        self.track(name).monitors()[0].risk().unwrap()
-    }
-
-    /// Without shocks, which heavy tails bring now and then.
-    fn story(&self) -> Vec<String> {
-        let tell = |event: &Event| match &event.detail {
-            Detail::TailShock(_) => None,
-            Detail::EsBreak(evidence) => Some(evidence.direction.name().to_owned()),
-            Detail::EsBreakCleared { outcome, .. } => Some(format!("{outcome:?}")),
-            other => Some(other.name().to_owned()),
-        };
-        self.events.iter().filter_map(tell).collect()
-    }
-}
-
-fn assert_risk(found: Risk, losses: &[f64], level: Level) {
-    let mut sorted = losses.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let var = sorted[level.rank(sorted.len()) - 1];
-    let es = var + sorted.iter().map(|loss| (loss - var).max(0.0)).sum::<f64>() / (sorted.len() as f64 * level.tail());
-    assert!(
-        (found.var - var).abs() <= 1e-12 * var.abs() && (found.es - es).abs() <= 1e-10 * es.abs(),
-        "{found:?} against {var} and {es}"
-    );
-}
 
 #[test]
 fn estimates_equal_a_sort_at_every_level_and_step() {
@@ -137,56 +42,9 @@ fn neither_batching_nor_storing_changes_any_event() {
         rest.split_off(..random.random_range(1..90).min(rest.len())).filter(|piece| !piece.is_empty())
     {
         pieces.engine.ingest(&batch(piece.to_vec()), &mut pieces.events);
-        let mut revived = Engine::from_frame(pieces.engine.frame());
-        for series in pieces.engine.roster().all() {
-            revived.adopt(rmp_serde::from_slice(&rmp_serde::to_vec_named(series).unwrap()).unwrap());
-        }
-        pieces.engine = revived;
+        pieces.restart();
     }
     assert_eq!(pieces.events, whole.events);
-}
-
-#[test]
-fn threads_change_neither_the_events_nor_their_order() {
-    #[derive(Default)]
-    struct Listener(bool, Vec<String>);
-    impl Observer for Listener {
-        fn event(&mut self, event: Event) {
-            self.1.push(format!("{event:?}"));
-        }
-
-        fn rejected(&mut self, rejection: crate::record::Rejection) {
-            self.1.push(rejection.to_string());
-        }
-
-        fn watches_losses(&self) -> bool {
-            self.0
-        }
-    }
-    for count in [2, 7, 300] {
-        let names: Vec<String> = (0..count).map(|index| format!("S{index}")).collect();
-        let (mut random, mut noise) = (generator(count as u64), Model::t4().start(2));
-        let records: Vec<_> = (0..120_000)
-            .map(|index| {
-                // Series keep joining, and now and then a record is late, or of the wrong kind.
-                let name = &names[random.random_range(0..count.min(2 + index / 200))];
-                let time = START + Span::HOUR.times(index as i64 - if random.random_ratio(1, 900) { 2000 } else { 0 });
-                let kind = if random.random_ratio(1, 900) { Kind::Price } else { Kind::Return };
-                Record {
-                    kind,
-                    line: index as u64,
-                    ..record(name, time, noise.draw() * (1 + index / 90_000 * 4) as f64)
-                }
-            })
-            .collect();
-        let [in_turn, side_by_side] = [true, false].map(|watches_losses| {
-            let (mut engine, mut listener) = (Engine::new(Rules::default()), Listener(watches_losses, Vec::new()));
-            records.chunks(9000).for_each(|chunk| engine.ingest(&batch(chunk.to_vec()), &mut listener));
-            (listener.1, engine.tally().clone())
-        });
-        assert!(in_turn.0.iter().any(|said| said.contains("EsBreak")) && in_turn.1.rejected.len() >= 2);
-        assert!(in_turn == side_by_side, "{count} series");
-    }
 }
 
 #[test]
@@ -323,7 +181,7 @@ fn a_new_window_or_level_is_warm_at_once_and_a_void_leaves_no_trace() {
     run.command(Command::Void { series: "A".into(), time: day(1100) });
     losses.remove(1100);
     assert_risk(run.risk("A"), &losses[599..], level);
-    assert_eq!(run.story(), ["observation_voided"]);
+    assert_eq!(run.story(), ["observation_voided", "event_withdrawn"]);
 }
 
 #[test]
@@ -372,64 +230,4 @@ fn past_the_series_limit_new_names_are_refused_and_old_ones_carry_on() {
         (run.engine.tally().accepted, run.engine.tally().rejected[&Reason::SeriesLimit], run.track("A").count()),
         (3, 1, 2)
     );
-}
-
-fn positions(amounts: &[(&str, f64)]) -> Positions {
-    amounts.iter().map(|&(name, amount)| (name.to_owned(), amount)).collect()
-}
-
-#[test]
-fn a_book_is_its_positions_times_its_members_returns_in_whatever_order_they_come() {
-    let members = [("A", regimes(1, &[(1500, 1.0)])), ("B", regimes(2, &[(1500, 2.0)]))];
-    let is_traded = |name: &str, index: usize| name == "A" || index % 7 != 3;
-    let all = members.iter().flat_map(|(name, losses)| {
-        (0..1500).filter(|&index| is_traded(name, index)).map(|index| record(name, day(index), losses[index]))
-    });
-    let by_series: Vec<_> = all.collect();
-    let mut by_time = by_series.clone();
-    by_time.sort_by_key(|record| record.time);
-    let naive = |a: f64, b: f64| -> Vec<f64> {
-        (500..1500)
-            .map(|index| a * members[0].1[index] + if is_traded("B", index) { b * members[1].1[index] } else { 0.0 })
-            .collect()
-    };
-    for records in [by_series, by_time] {
-        let mut run = Run::new(Rules {
-            books: [("book".into(), positions(&[("A", 3.0), ("B", -1.0)]))].into(),
-            ..Rules::default()
-        });
-        records.chunks(100).for_each(|chunk| run.engine.ingest(&batch(chunk.to_vec()), &mut run.events));
-        run.engine.finish(&mut run.events);
-        assert_risk(run.risk("book"), &naive(3.0, -1.0), Level::DEFAULT);
-
-        run.events.clear();
-        run.command(Command::SetPositions {
-            book: "book".into(),
-            positions: positions(&[("A", 30.0), ("B", 10.0), ("unknown", 10.0)]),
-        });
-        assert_risk(run.risk("book"), &naive(30.0, 10.0), Level::DEFAULT);
-        let valuation = run.engine.books()[0].exposure(run.engine.roster()).unwrap().valuation();
-        let total: f64 = valuation.holdings.iter().filter_map(|holding| holding.es_contributions[0]).sum();
-        assert!((total / run.risk("book").es - 1.0).abs() < 1e-12 && valuation.unpriced_share == 0.2, "{valuation:?}");
-
-        let later = (1500..1700)
-            .zip(regimes(9, &[(200, 1.0)]))
-            .flat_map(|(index, loss)| [record("A", day(index), loss), record("B", day(index), -loss)]);
-        run.engine.ingest(&batch(later), &mut run.events);
-        run.events.retain(|event| event.series == "book");
-        assert!(!run.story().contains(&"up".to_owned()), "a trade is not a break");
-    }
-}
-
-#[test]
-fn a_break_in_the_members_is_a_break_in_their_book() {
-    let book = [("book".into(), positions(&[("A", 1.0), ("B", 1.0)]))].into();
-    let mut run = Run::new(Rules { books: book, ..rules(Overrides { bar: Some(Bar::None), ..Default::default() }) });
-    let [a, b] = [1, 2].map(|seed| regimes(seed, &[(1200, 1.0), (80, 4.0)]));
-    run.engine.ingest(
-        &batch((0..1280).flat_map(|index| [record("A", day(index), a[index]), record("B", day(index), b[index])])),
-        &mut run.events,
-    );
-    run.events.retain(|event| event.series == "book");
-    assert_eq!(run.story(), ["up"]);
 }

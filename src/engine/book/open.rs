@@ -1,0 +1,186 @@
+//! A book's loss so far in its open period, kept up to date at the cost of the legs that a record touches.
+
+use super::{
+    Book,
+    calendar::{Period, Profile},
+    members::{Grid, Members, Pricing, look_up},
+};
+use crate::{
+    engine::{Context, Series, SeriesTable},
+    returns::{OpenLoss, is_daily},
+    stats::forecast::Marks,
+    time::{Span, Time},
+};
+
+/// Closes that make no period yet are judged after this long, in case the rest of the book is on its way.
+const PATIENCE: Span = Span::SECOND.times(5);
+
+/// A figure by the latest marks, and by the marks that one wrong one cannot make.
+type Reading = [f64; 2];
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Input {
+    /// Its change without its newest open period, and the state of the member that this is for.
+    settled: Option<(f64, (u64, u64, Time))>,
+    change: Reading,
+    has_gap: bool,
+    /// The time of the record before its latest, which is as far as its confirmed change reaches.
+    confirmed_at: Time,
+    latest_at: Time,
+}
+
+#[derive(Debug, Clone)]
+pub struct OpenPeriod {
+    /// It holds the moves of the periods after the first of these, up to the second.
+    span: (Time, Time),
+    inputs: Vec<Input>,
+    legs: Vec<(Pricing, Reading)>,
+    loss: Reading,
+    /// The risk that has come to it across a pause, and all the risk.
+    across_gaps: (f64, f64),
+    lacks_hedge: bool,
+    /// The data's time since which the loss has been bad enough to report, and has waited for a hedge's marks.
+    alarming_since: Option<Time>,
+    /// The clock at which it is judged without a mark, and the data's time for that.
+    pub judge_at: Time,
+    unjudged: Option<Time>,
+}
+
+impl Default for OpenPeriod {
+    fn default() -> Self {
+        Self {
+            span: (Time::MAX, Time::MAX),
+            inputs: Vec::new(),
+            legs: Vec::new(),
+            loss: [0.0; 2],
+            across_gaps: (0.0, 0.0),
+            lacks_hedge: false,
+            alarming_since: None,
+            judge_at: Time::MAX,
+            unjudged: None,
+        }
+    }
+}
+
+impl OpenPeriod {
+    /// The data's time, if closes have waited long enough to be judged by themselves.
+    pub fn take_due(&mut self, clock: Option<Time>) -> Option<Time> {
+        let now = clock.filter(|_| self.unjudged.is_some())?;
+        self.judge_at = self.judge_at.min(now + PATIENCE);
+        self.unjudged.filter(|_| self.judge_at <= now)
+    }
+}
+
+impl Book {
+    /// The open period is the newest of the `pending` ones, or else whatever has come since the last.
+    pub(super) fn reset_open_period(&mut self, members: &Members<'_>, pending: &[Period], lacks_hedge: bool) {
+        let span = match pending {
+            [] => (self.progress.closed, Time::MAX),
+            [only] => (self.progress.closed, only.name),
+            [.., before, newest] => (before.name, newest.name),
+        };
+        let old = std::mem::take(&mut self.open);
+        let is_same = old.span.0 == span.0;
+        let times =
+            |index: usize| old.inputs.get(index).map_or_else(Default::default, |it| (it.confirmed_at, it.latest_at));
+        let input = |index| Input { confirmed_at: times(index).0, latest_at: times(index).1, ..Input::default() };
+        self.open = OpenPeriod {
+            span,
+            inputs: (0..members.series.len()).map(input).collect(),
+            legs: self.layout.active_legs().iter().map(|leg| (members.pricing(leg), [0.0; 2])).collect(),
+            across_gaps: (0.0, self.weights.iter().map(|weight| weight.risk).sum()),
+            lacks_hedge: lacks_hedge && pending.is_empty(),
+            alarming_since: old.alarming_since.filter(|_| is_same),
+            judge_at: if is_same { old.judge_at } else { Time::MAX },
+            ..OpenPeriod::default()
+        };
+        for (index, member) in members.series.iter().enumerate() {
+            member.iter().for_each(|member| _ = self.note_mark(index, member, members.grid));
+        }
+    }
+
+    /// Takes an input's latest change. Returns the time to judge the loss at, if it is a mark and not a close.
+    pub(super) fn note_mark(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
+        let (open, reach, values) = (&mut self.open, self.progress.reach(index)?, self.values.as_ref()?);
+        let (input, (after, until)) = (open.inputs.get_mut(index)?, open.span);
+        if reach.period <= after && input.change == [0.0; 2] {
+            return None;
+        }
+        let (sampling, time) = (member.sampling(), member.last_time()?);
+        let newest = member.sampler.open_loss(sampling).filter(|_| after < reach.period && reach.period <= until);
+        let key = (member.risk.count(), member.risk.revision(), newest.map_or(time, |newest| newest.period));
+        let was_gap = input.has_gap;
+        let settled = input.settled.filter(|settled| settled.1 == key).map(|settled| settled.0).unwrap_or_else(|| {
+            let changes = grid.newest_first(member).skip(newest.is_some().into()).take_while(|it| it.period > after);
+            changes.filter(|it| it.period <= until).inspect(|it| input.has_gap |= it.is_gap).map(|it| it.change).sum()
+        });
+        input.settled = Some((settled, key));
+        input.has_gap |= newest.is_some_and(|newest| newest.gap_since.is_some()) && !is_daily(grid.length);
+        let change =
+            |loss: Option<f64>| settled + loss.map_or(0.0, |it| sampling.additive_change(member.risk.kind(), it));
+        input.change = [change(newest.map(|newest| newest.latest)), change(newest.and_then(|newest| newest.confirmed))];
+        let is_steady = input.change[0] == input.change[1];
+        if is_steady || time != input.latest_at {
+            (input.confirmed_at, input.latest_at) = (if is_steady { time } else { input.latest_at }, time);
+        }
+        if input.has_gap && !was_gap {
+            open.across_gaps.0 += self.weights.get(index).map_or(0.0, |weight| weight.risk);
+        }
+        for &at in &self.layout.legs_reading[index] {
+            let (leg, (pricing, old)) = (&self.layout.legs[at], &mut open.legs[at]);
+            let (own, fx) = (open.inputs[leg.member].change, leg.fx.map_or([0.0; 2], |fx| open.inputs[fx].change));
+            let new = [0, 1].map(|reading| values[at] * pricing.unit_loss(own[reading], fx[reading]));
+            open.loss = [0, 1].map(|reading| open.loss[reading] + (new[reading] - old[reading]));
+            *old = new;
+        }
+        let is_mark = newest.is_some_and(|newest| newest.confirmed.is_some()) || grid.is_finer(member);
+        let is_judged = reach.period > after && (is_mark || newest.is_none());
+        open.unjudged = open.unjudged.max(is_judged.then_some(time));
+        (is_judged && (is_mark || open.alarming_since.is_some())).then_some(time)
+    }
+
+    pub(super) fn publish_open_loss(&self, own: usize, table: &mut SeriesTable) {
+        let shown = (self.open.loss[0] + 0.0, self.open.lacks_hedge || self.open.alarming_since.is_some());
+        if table.all()[own].book.as_ref().is_some_and(|status| (status.open_loss, status.lacks_hedge) != shown) {
+            table.edit(own).book.iter_mut().for_each(|status| (status.open_loss, status.lacks_hedge) = shown);
+        }
+    }
+
+    /// Holds the open loss against the shock's bar and the limits. `time` is the data's.
+    pub(super) fn judge_open_loss(
+        &mut self,
+        time: Time,
+        own: usize,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        (self.open.judge_at, self.open.unjudged) = (Time::MAX, None);
+        let OpenPeriod { span: (after, _), loss: [latest, confirmed], across_gaps, .. } = self.open;
+        let marks = self.length.is_some_and(is_daily).then(|| {
+            let mut marks = Marks::default();
+            marks.add(confirmed);
+            marks
+        });
+        // The period's name is not known before most of the risk is in it, but it lies just after the last.
+        let (period, gap_since) = (after + Span(1), (across_gaps.0 > 0.1 * across_gaps.1).then_some(after));
+        let open = OpenLoss { time, period, latest, confirmed: Some(confirmed), gap_since, announced: false, marks };
+        let risk = &table.all()[own].risk;
+        let is_alarming = risk.open_shock(&open).is_some() || risk.would_pass_loss_limit(confirmed);
+        let since = is_alarming.then(|| self.open.alarming_since.unwrap_or(time));
+        self.open.alarming_since = since.filter(|&since| self.lacks_hedge_since(since, table));
+        if self.open.alarming_since.is_none() && !self.open.lacks_hedge {
+            table.edit(own).risk.observe_open(&open, context);
+        }
+        self.publish_open_loss(own, table);
+    }
+
+    /// Whether a hedge has had no confirmed mark since then, so that it may have moved the other way unseen.
+    fn lacks_hedge_since(&self, since: Time, table: &SeriesTable) -> bool {
+        let inputs = self.open.inputs.iter().zip(self.weights.iter()).zip(look_up(self.layout.active_inputs(), table));
+        let is_behind = |input: &Input, member: Option<&Series>| {
+            input.confirmed_at < since && member.is_some_and(|member| member.stale_cause().is_none())
+        };
+        let behind = inputs.filter(|((input, _), member)| is_behind(input, *member)).map(|((_, weight), _)| weight);
+        Profile::sum(self.weights.iter()).is_unhedged_without(&Profile::sum(behind))
+    }
+}

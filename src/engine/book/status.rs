@@ -1,0 +1,93 @@
+//! How much of a book's risk has no price, and whether it is stale or closed.
+
+use super::{
+    Book,
+    members::{Grid, Members, look_up},
+};
+use crate::{
+    engine::{Context, Detail, Series, SeriesTable, StaleCause},
+    time::{Span, Time},
+};
+
+/// A member that is behind by no more than this many periods is merely late, or on holiday.
+const LATE_PERIODS: usize = 5;
+
+impl Book {
+    /// A book is stale when most of its risk is.
+    pub(super) fn update_status(&mut self, table: &mut SeriesTable, context: &mut Context<'_>) {
+        let Some(own) = table.position(&self.name) else { return };
+        self.is_status_outdated = false;
+        self.measure_coverage(own, table);
+        let members = look_up(self.layout.active_inputs(), table);
+        let risk_of = |is_stale: bool| {
+            let holds = |member: &Option<&Series>| member.is_some_and(|it| it.stale_cause().is_some() == is_stale);
+            members.iter().zip(self.weights.iter()).filter(|it| holds(it.0)).map(|it| it.1.risk).sum::<f64>()
+        };
+        let is_stale = risk_of(true) > risk_of(false);
+        let newest = members.iter().flatten().filter_map(|member| member.last_time()).max();
+        if is_stale == table.all()[own].stale_cause().is_some() {
+            return;
+        }
+        let series = table.edit(own);
+        if is_stale {
+            series.mark_stale(StaleCause::Silent, context);
+        } else {
+            series.liveness.stale = None;
+            let last_time = series.last_time().unwrap_or_default();
+            context.observer.event(series.risk.event(newest.unwrap_or(last_time), Detail::SeriesResumed { last_time }));
+        }
+    }
+
+    pub(super) fn measure_coverage(&mut self, own: usize, table: &mut SeriesTable) {
+        let (book, series) = (&table.all()[own].risk, look_up(&self.layout.inputs, table));
+        let members =
+            Members { series, grid: Grid { length: self.length.unwrap_or(Span::DAY), settings: book.settings() } };
+        let window: Vec<Time> = book.history().timed(book.settings().window).into_iter().map(|it| it.time).collect();
+        let unpriced: Vec<f64> = members.series.iter().map(|&member| unpriced(member, members.grid, &window)).collect();
+        let share = self.unpriced_share(&members, &unpriced);
+        let biggest =
+            members.series.iter().zip(self.weights.iter()).max_by(|left, right| left.1.risk.total_cmp(&right.1.risk));
+        let schedule = biggest.and_then(|(member, _)| Some((*member)?.risk.settings().clone()));
+        if unpriced != self.unpriced {
+            self.unpriced = unpriced;
+            self.forget_valuation();
+        }
+        let series = table.edit(own);
+        series.risk.unpriced_share = share;
+        series.book.iter_mut().for_each(|status| status.schedule.clone_from(&schedule));
+    }
+
+    /// Members with a past count by their risk. One without is taken to be as risky as the others for its amount, and
+    /// if it is a quantity or the book holds no like amounts, it could be all of the risk.
+    fn unpriced_share(&self, members: &Members<'_>, unpriced: &[f64]) -> f64 {
+        let (mut unknown, mut known) = (0.0, 0.0);
+        for leg in self.layout.active_legs() {
+            let has_past = |input: usize| members.series[input].is_some_and(|member| member.risk.count() > 0);
+            let value = members.value(leg, leg.size, Time::MAX).filter(|_| leg.fx.is_none_or(has_past));
+            match value {
+                Some(value) if has_past(leg.member) => {
+                    known += if self.layout.is_sensitivity[leg.member] { 0.0 } else { value.abs() }
+                }
+                Some(value) if !self.layout.is_sensitivity[leg.member] => unknown += value.abs(),
+                _ => return 1.0,
+            }
+        }
+        let weighted = |share: &dyn Fn(usize) -> f64| -> f64 {
+            self.weights.iter().enumerate().map(|(input, weight)| weight.risk * share(input)).sum()
+        };
+        let by_risk = weighted(&|input| unpriced[input]) / weighted(&|_| 1.0).max(f64::MIN_POSITIVE);
+        let by_amount = unknown / (unknown + known).max(f64::MIN_POSITIVE);
+        by_amount + (1.0 - by_amount) * by_risk
+    }
+}
+
+/// 1 if the member is missing, stale or in doubt, and otherwise the share of `window` that its past does not reach.
+fn unpriced(member: Option<&Series>, grid: Grid<'_>, window: &[Time]) -> f64 {
+    let is_sound = |member: &&Series| member.stale_cause().is_none() && member.doubts().next().is_none();
+    let Some(member) = member.filter(is_sound) else { return 1.0 };
+    let (Some(first), Some(last)) = (member.risk.history().oldest_time(), member.last_time()) else { return 1.0 };
+    let (first, last) = (grid.locate(member, first).0, grid.locate(member, last).0);
+    let before = window.partition_point(|&period| period < first);
+    let after = window.len() - window.partition_point(|&period| period <= last);
+    if after > LATE_PERIODS { 1.0 } else { before as f64 / window.len().max(1) as f64 }
+}

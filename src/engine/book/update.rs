@@ -1,0 +1,292 @@
+//! Brings a book's series up to date with its members: new periods are observed, and changed ones restated.
+
+use std::sync::Arc;
+
+use super::{
+    Book,
+    calendar::{Calendar, book_moves, calendar, exposures, weigh},
+    members::{Column, Grid, Members, length_for, look_up},
+};
+use crate::{
+    engine::{Arrival, Context, Move, Outcome, Series, SeriesTable, facts::EsThen, risk::Cause},
+    returns::{Gap, Loss, is_daily},
+    time::{Span, Time},
+};
+
+/// Within a day, quantities are revalued once their prices have moved this share of the gross amount.
+const DRIFT: f64 = 0.005;
+
+/// What an update found in the members, and is to do to the book's series.
+#[derive(Default)]
+struct Plan {
+    /// The whole past, if it is not as it stands.
+    restated: Option<(Vec<Move>, Cause)>,
+    added: Vec<Move>,
+}
+
+impl Book {
+    /// Takes note that the input at `index` has changed from `changed_from` on, or has closed a period.
+    pub(in crate::engine) fn follow(
+        &mut self,
+        index: usize,
+        member: usize,
+        changed_from: Time,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        let Some(own) = table.position(&self.name) else { return };
+        let (series, settings) = (&table.all()[member], table.all()[own].risk.settings());
+        let Some(length) = self.length.or_else(|| length_for(series)) else { return };
+        let grid = Grid { length, settings };
+        let is_due = self.note_progress(index, series, changed_from, grid);
+        // History may come member after member, so a warm start is looked at once, at its end.
+        if context.arrival.warm_start {
+            self.is_status_outdated = true;
+            self.reweigh_at = 0;
+            return;
+        }
+        let mark = self.note_mark(index, series, grid);
+        if is_due {
+            self.update(table, false, context);
+        }
+        self.publish_open_loss(own, table);
+        if let Some(time) = mark {
+            self.judge_open_loss(time, own, table, context);
+        }
+    }
+
+    /// Does what has waited for the end of an input, or for the clock. `has_ended` says that no more input will come.
+    pub(in crate::engine) fn settle(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
+        let Some(own) = table.position(&self.name) else { return };
+        let clock = context.arrival.clock;
+        if has_ended || self.needs_update() || clock.is_some_and(|now| self.progress.deadline <= now) {
+            self.update(table, has_ended, context);
+        }
+        if self.is_status_outdated {
+            if (has_ended || clock.is_some()) && self.has_drifted(0.0, table) {
+                self.revalue(table, context);
+            }
+            self.update_status(table, context);
+            let series = table.edit(own);
+            if let Some(time) = clock.filter(|_| !context.arrival.warm_start).or(series.last_time()) {
+                series.risk.check_limits(time, context);
+            }
+        }
+        self.publish_open_loss(own, table);
+        if let Some(time) = self.open.take_due(clock) {
+            self.judge_open_loss(time, own, table, context);
+        }
+    }
+
+    /// Finds its place among its members after a restart, and changes none of its losses.
+    pub(in crate::engine) fn resume(&mut self, table: &mut SeriesTable) {
+        let Some(own) = table.position(&self.name) else { return };
+        if self.values.is_some() {
+            self.plan(own, table, Default::default(), false, false);
+            self.publish_open_loss(own, table);
+            self.measure_coverage(own, table);
+            // The first input finds a period that is waiting, and gives it a deadline.
+            self.progress.changed_from = self.progress.closed + Span(1);
+        }
+    }
+
+    fn update(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
+        let Some(own) = table.position(&self.name) else { return };
+        let Plan { restated, added } = self.plan(own, table, context.arrival, has_ended, true);
+        if restated.is_none() && added.is_empty() {
+            return;
+        }
+        self.outdate_status();
+        if let Some((moves, cause)) = restated {
+            let risk = &mut table.edit(own).risk;
+            risk.assume_horizon(self.length.or(risk.horizon()));
+            if self.layout.active_legs().is_empty() {
+                let time = context.arrival.clock.unwrap_or_default();
+                (0..risk.monitors().len()).for_each(|index| risk.clear(index, Outcome::FellBack, time, context));
+            }
+            risk.restate(moves, cause, context);
+        }
+        if !table.all()[own].risk.is_within_limits() {
+            self.measure_coverage(own, table);
+        }
+        let Some(newest) = added.last().map(|last| last.time) else { return };
+        let risk = &mut table.edit(own).risk;
+        for Move { time, loss, is_gap } in added {
+            let (step, since) = (Loss::plain(time, loss), risk.history().newest_time().unwrap_or(time));
+            let horizon = self.length;
+            _ = match is_gap {
+                true => risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context),
+                false => risk.observe(&step, horizon, context),
+            };
+        }
+        if self.has_drifted(if self.length.is_some_and(is_daily) { 0.0 } else { DRIFT }, table) {
+            self.revalue(table, context);
+        }
+        self.log_close(newest, &table.all()[own]);
+    }
+
+    fn log_close(&mut self, time: Time, series: &Series) {
+        let log = &mut self.es_log;
+        if log.at_last_close.is_some_and(|last| last.time.floor(Span::DAY) < time.floor(Span::DAY)) {
+            log.at_previous_day = log.at_last_close;
+        }
+        log.at_last_close =
+            series.risk.monitors()[0].risk().map(|risk| EsThen { time, es: risk.es, moved_by_trades: 0.0 });
+    }
+
+    /// Applies the prices of the latest close to its quantities.
+    fn revalue(&mut self, table: &mut SeriesTable, context: &mut Context<'_>) {
+        self.values = None;
+        self.update(table, false, context);
+    }
+
+    /// The money in each active leg at the latest close, or at the latest prices if there has been none.
+    fn current_values(&self, members: &Members<'_>, closed: Time) -> Vec<f64> {
+        let period = if closed == Time::MIN { Time::MAX } else { closed };
+        self.layout.active_legs().iter().map(|leg| members.value(leg, leg.size, period).unwrap_or(0.0)).collect()
+    }
+
+    /// Whether its quantities are worth more than that share of the gross amount more or less than its losses assume.
+    fn has_drifted(&self, share: f64, table: &SeriesTable) -> bool {
+        let (Some(values), Some(length), Some(own)) = (&self.values, self.length, table.get(&self.name)) else {
+            return false;
+        };
+        if self.layout.active_legs().iter().all(|leg| leg.size.units == 0.0) {
+            return false;
+        }
+        let grid = Grid { length, settings: own.risk.settings() };
+        let members = Members { series: look_up(self.layout.active_inputs(), table), grid };
+        let current = self.current_values(&members, self.progress.closed);
+        let drift: f64 = values.iter().zip(&current).map(|(then, now)| (then - now).abs()).sum();
+        drift > (share + 1e-12) * current.iter().map(|value| value.abs()).sum::<f64>()
+    }
+
+    /// The coarsest of its members' horizons, unless its own `bar` is longer.
+    fn choose_length(&self, members: &[Option<&Series>], own: &Series) -> Option<Span> {
+        // The spacing of irregular records wanders, and must not keep changing a book that is warm.
+        let length = |member: &&Series| match (member.sampler.records().horizon, own.risk.horizon()) {
+            (None, Some(settled)) if own.risk.is_warm() && self.values.is_some() => {
+                length_for(member).and(Some(settled))
+            }
+            _ => length_for(member),
+        };
+        members
+            .iter()
+            .flatten()
+            .filter_map(length)
+            .max()
+            .map(|it| it.max(own.sampling().stated_bar().unwrap_or_default()))
+    }
+
+    /// With `may_close`, also decides which periods close. Without, it only takes stock.
+    fn plan(&mut self, own: usize, table: &SeriesTable, arrival: Arrival, has_ended: bool, may_close: bool) -> Plan {
+        let (own, layout) = (&table.all()[own], self.layout.clone());
+        let (history, series) = (own.risk.history(), look_up(layout.active_inputs(), table));
+        let is_weighing = own.risk.count() >= self.reweigh_at || self.values.is_none();
+        if is_weighing {
+            self.length = self.choose_length(&series, own);
+            self.reweigh_at = own.risk.count() + history.losses.capacity() as u64 / 2;
+        }
+        let changed_from = std::mem::replace(&mut self.progress.changed_from, Time::MAX);
+        let Some(length) = self.length else { return self.plan_without_members(own) };
+        let members = Members { series, grid: Grid { length, settings: own.risk.settings() } };
+        let is_regridded = own.risk.horizon() != Some(length);
+        let newest = history.moves_newest_first().next().filter(|_| !is_regridded && !self.was_flat(own));
+        self.progress.closed = newest.map_or(Time::MIN, |newest| newest.time);
+        self.progress.survey(&members.series, members.grid, is_weighing);
+        let is_revised = self.values.is_none() || is_regridded && history.newest_time().is_some();
+        let values = self.values.take().unwrap_or_else(|| self.current_values(&members, self.progress.closed));
+
+        // The periods up to `kept` stand, and the later ones are read from the members.
+        let last_before = |time: Time| history.moves_newest_first().find(|entry| entry.time < time).map(|it| it.time);
+        let mut kept = if is_revised { Time::MIN } else { last_before(changed_from).unwrap_or(Time::MIN) };
+        let mut columns = members.columns(if is_weighing { Time::MIN } else { kept });
+        let complete_from = complete_from(&columns);
+        if is_weighing {
+            self.weights = Arc::new(weigh(&columns, &exposures(&members, layout.active_legs(), &values)));
+            // New weights may give another calendar, as far back as every member remembers.
+            kept = kept.min(history.moves_newest_first().filter(|it| it.time >= complete_from).last().map_or(
+                kept,
+                |it| {
+                    if complete_from == Time::MIN { Time::MIN } else { it.time }
+                },
+            ));
+        }
+        if !is_revised && history.is_full() {
+            kept = kept.max(history.oldest_time().unwrap_or(kept));
+        }
+        columns.iter_mut().for_each(|column| column.drop_through(kept));
+        let Calendar { periods, lacks_hedge } = calendar(&columns, &self.weights, kept, length);
+        let closing = match may_close {
+            true => self.closable(&periods, kept, &members.series, arrival, has_ended),
+            false => periods.partition_point(|period| period.name <= self.progress.closed),
+        };
+        let mut moves = book_moves(&members, &columns, layout.active_legs(), &values, &periods[..closing]);
+        if kept == Time::MIN {
+            // Periods that some member has forgotten are short of its risk, so they stay only to fill the window.
+            let window_start = closing.checked_sub(own.risk.settings().window).map_or(Time::MIN, |at| periods[at].name);
+            moves.retain(|entry| entry.time >= complete_from.min(window_start));
+        }
+
+        let was_closed = self.progress.closed;
+        self.progress.closed = periods[..closing].last().map_or(kept, |period| period.name);
+        self.await_members(periods.get(closing).map(|period| period.name), &members.series, arrival.clock);
+        self.values = Some(values);
+        self.reset_open_period(&members, &periods[closing..], lacks_hedge);
+
+        // A book that has had no period takes all of them as its past, unless it has been there from the start.
+        let past = if is_revised && was_closed == Time::MIN {
+            moves.len()
+        } else {
+            moves.partition_point(|it| it.time <= was_closed)
+        };
+        let added = moves.split_off(past);
+        let scale: f64 = self.weights.iter().map(|weight| weight.risk).sum();
+        let old = history.moves_after(kept);
+        if !is_regridded && old.len() == moves.len() && old.iter().zip(&moves).all(|(old, new)| old.matches(new, scale))
+        {
+            return Plan { restated: None, added };
+        }
+        let mut whole = history.moves();
+        whole.truncate(whole.len() - old.len());
+        // Where only rounding differs the old value stays, so that it does not count as a change.
+        let as_it_was = |new: Move| {
+            let from = old.partition_point(|entry| entry.time < new.time);
+            old[from..].iter().take(2).copied().find(|old| old.matches(&new, scale)).unwrap_or(new)
+        };
+        whole.extend(moves.into_iter().map(as_it_was));
+        Plan { restated: Some((whole, if is_revised { Cause::Revision } else { Cause::Correction })), added }
+    }
+
+    /// A flat book has no risk, which is a window of zeros. One whose members are all unknown has no figures.
+    fn plan_without_members(&mut self, own: &Series) -> Plan {
+        let (legs, settings) = (self.layout.active_legs(), own.risk.settings());
+        let is_flat = legs.is_empty();
+        let zeros = settings.levels.iter().map(|&level| settings.warm_up(level)).max().filter(|_| is_flat).unwrap_or(0);
+        let was_current = self.values.replace(legs.iter().map(|leg| leg.size.amount).collect()).is_some();
+        (self.progress.deadline, self.open) = (Time::MAX, Default::default());
+        let (end, step) = (own.last_time().unwrap_or_default(), own.risk.horizon().unwrap_or(Span::DAY));
+        let zero = |age: usize| Move { time: end - step.times(age as i64), loss: 0.0, is_gap: false };
+        let is_as_it_should_be = was_current && (is_flat || own.risk.history().losses.is_empty());
+        let restated = (!is_as_it_should_be).then(|| ((0..zeros).rev().map(zero).collect(), Cause::Revision));
+        Plan { restated, added: Vec::new() }
+    }
+
+    /// Whether its past is the zeros of a flat book, whose times mean nothing.
+    fn was_flat(&self, own: &Series) -> bool {
+        self.values.is_none() && own.risk.history().losses.newest(usize::MAX).all(|loss| loss == 0.0)
+    }
+}
+
+/// The first period from which every input remembers all of its moves.
+fn complete_from(columns: &[Column]) -> Time {
+    let first = |column: &Column| Some(column.changes.first().filter(|_| column.has_forgotten)?.period);
+    columns.iter().filter_map(first).max().map_or(Time::MIN, |period| period + Span(1))
+}
+
+impl Column {
+    fn drop_through(&mut self, period: Time) {
+        let count = self.changes.partition_point(|change| change.period <= period);
+        self.earlier = self.changes.drain(..count).next_back().map(|change| change.period).or(self.earlier);
+    }
+}

@@ -1,0 +1,94 @@
+//! What the passing of time does: periods close, series go stale or expire, raised limits lapse and days end.
+
+use super::{Book, Context, DayEnd, Detail, Engine, LimitState, Measure, Series, every_series};
+use crate::{
+    record::Kind,
+    time::{Span, Time},
+};
+
+impl Engine {
+    /// Whether [`Input::Clock`](super::Input::Clock) would change anything.
+    pub fn is_due(&self, now: Time) -> bool {
+        let needs_clock = |series: &Series| {
+            series.has_period_due(now)
+                || series.goes_stale(now).is_some()
+                || has_expired(series, now)
+                || series.risk.has_lapsed_limit(now)
+        };
+        self.books.all.iter().any(|book| book.is_due(now) || book.day_ends.is_none_or(|end| end <= now))
+            || self.fleets.is_due(now)
+            || self.table.all().iter().any(|series| needs_clock(series))
+    }
+
+    pub(super) fn advance(&mut self, now: Time, caught_up: bool, context: &mut Context<'_>) {
+        let mut expired = Vec::new();
+        for position in 0..self.table.all().len() {
+            if caught_up {
+                self.close_due_periods(position, now, context);
+            }
+            if self.table.all()[position].risk.has_lapsed_limit(now) {
+                self.table.edit(position).risk.lapse_limits(now, context);
+            }
+            let series = &self.table.all()[position];
+            if let Some(cause) = series.goes_stale(now) {
+                self.books.outdate_readers_of(series.name());
+                self.table.edit(position).mark_stale(cause, context);
+            } else if has_expired(series, now) {
+                expired.push(series.name().clone());
+            }
+        }
+        expired.iter().for_each(|name| self.remove(name, true, now, context));
+        // A backlog may hold the members that a book waits for.
+        let outdated = self.books.all.iter_mut().filter(|book| caught_up || book.is_outdated());
+        outdated.for_each(|book| book.settle(&mut self.table, false, context));
+        if caught_up {
+            self.fleets.judge(Some(now), every_series, context);
+        }
+        for book in &mut self.books.all {
+            self.table.get(book.name()).into_iter().for_each(|series| end_day(book, series, now, context));
+        }
+    }
+
+    pub(super) fn close_due_periods(&mut self, position: usize, now: Time, context: &mut Context<'_>) {
+        if self.table.all()[position].has_period_due(now) {
+            _ = self
+                .change_series(position, context, |series, output| Ok::<_, ()>(series.close_due_periods(now, output)));
+        }
+    }
+}
+
+/// Silence never ends an alarm, so a series that has one stays until an operator removes it.
+fn has_expired(series: &Series, now: Time) -> bool {
+    series.liveness.has_expired(now, series.risk.settings())
+        && series.risk.monitors().iter().all(|monitor| monitor.alarm(now).is_none())
+        && !series.is_book()
+}
+
+/// The day's last closes get this long to come in, before its state is journalled.
+const CLOSING_TIME: Span = Span::MINUTE;
+
+/// Journals a book's state, if its day has ended.
+fn end_day(book: &mut Book, series: &Series, now: Time, context: &mut Context<'_>) {
+    if book.day_ends.is_some_and(|end| now < end) {
+        return;
+    }
+    let (risk, borrowed) = (&series.risk, series.book.as_ref().and_then(|status| status.schedule.as_ref()));
+    let sampling = series.sampling();
+    let has_own_day = sampling.hours.is_some() || sampling.day_ends.is_some();
+    let calendar = borrowed.filter(|_| !has_own_day).map_or(sampling, |it| &it.sampling).calendar(Kind::Pnl);
+    if book.day_ends.replace(calendar.period_end(now, Span::DAY) + CLOSING_TIME).is_some() {
+        let [var, es, forecast_var, forecast_es, loss] = Measure::ALL.map(|measure| risk.limited_value(measure));
+        let day = DayEnd {
+            level: risk.monitors()[0].level(),
+            var,
+            es,
+            forecast_var,
+            forecast_es,
+            loss: loss.unwrap_or_default(),
+            unpriced_share: risk.unpriced_share(),
+            breached: Measure::ALL.into_iter().filter(|&it| risk.limit_state(it) == LimitState::Breached).collect(),
+            positions: book.positions().clone(),
+        };
+        context.observer.event(risk.event(now, Detail::EndOfDay(day.into())));
+    }
+}

@@ -1,0 +1,256 @@
+//! The one way in which a series' past changes: everything derived is worked out again from the new past, and what was
+//! reported of the old one is brought into line.
+//!
+//! Corrections, late records, trades, new settings and upgrades all come through here. The algorithms start afresh on
+//! the losses that are kept, so for a series that has had more, their state is close to the original but not equal.
+
+use std::sync::Arc;
+
+use super::RiskState;
+use crate::{
+    engine::{
+        Arrival, BreakEvidence, Context, Detail, Event, History, Move, Outcome, Settings, TimedLoss, facts::LevelRecord,
+    },
+    returns::Loss,
+    stats::detector::Direction,
+    time::{Span, Time},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// The past itself is different, so a shock or a break in what changed is reported, or withdrawn.
+    Correction,
+    /// The same past is seen through other positions, settings or algorithms. Only an alarm that is open now is news.
+    Revision,
+}
+
+/// A run of the algorithms over some past.
+struct Rerun {
+    state: RiskState,
+    events: Vec<Event>,
+}
+
+/// The times at which two pasts differ, ascending.
+fn changed_times(old: &[Move], new: &[Move]) -> Vec<Time> {
+    let lacks = |moves: &[Move], entry: &Move| {
+        let from = moves.partition_point(|other| other.time < entry.time);
+        !moves[from..].iter().take(2).any(|other| other.matches(entry, 0.0))
+    };
+    let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let (old, new) = (&old[same..], &new[same..]);
+    let changed = old.iter().filter(|it| lacks(new, it)).chain(new.iter().filter(|it| lacks(old, it)));
+    let mut times: Vec<Time> = changed.map(|entry| entry.time).collect();
+    times.sort_unstable();
+    times
+}
+
+fn any_within(times: &[Time], from: Time, to: Time) -> bool {
+    times.get(times.partition_point(|&time| time < from)).is_some_and(|&time| time <= to)
+}
+
+impl Rerun {
+    fn rises(&self, index: usize) -> impl Iterator<Item = (&Event, &BreakEvidence)> {
+        let level = self.state.monitors[index].level();
+        self.events.iter().filter_map(move |event| match &event.detail {
+            Detail::EsBreak(found) if (found.level, found.direction) == (level, Direction::Up) => Some((event, found)),
+            _ => None,
+        })
+    }
+
+    fn shocks(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter(|event| matches!(event.detail, Detail::TailShock(_)))
+    }
+}
+
+impl RiskState {
+    /// Replaces the past with `moves`.
+    pub(in crate::engine) fn restate(&mut self, moves: Vec<Move>, cause: Cause, context: &mut Context<'_>) {
+        let old_moves = self.history.moves();
+        // What it has forgotten still counts, unless nothing of the past is left.
+        let forgotten = if moves.is_empty() { 0 } else { self.count - self.history.losses.len() as u64 };
+        let changed = changed_times(&old_moves, &moves);
+        let new = self.rerun(&moves, forgotten);
+        let time = context.arrival.clock.or(self.history.newest_time()).unwrap_or_default();
+        if moves.is_empty() {
+            (0..self.monitors.len()).for_each(|index| self.clear(index, Outcome::Unwatched, time, context));
+        }
+        let old = (cause == Cause::Correction).then(|| self.rerun(&old_moves, forgotten));
+        if let Some(old) = &old {
+            self.withdraw_alarms(old, &new, time, context);
+        }
+        self.take_over(&new, old.as_ref(), changed.first().copied());
+        if cause == Cause::Correction {
+            self.reconcile_shocks(&new, &changed, time, context);
+        }
+        for index in 0..self.monitors.len() {
+            self.report_missed_rises(index, &new, if cause == Cause::Correction { &changed } else { &[] }, context);
+        }
+    }
+
+    /// Works the algorithms' state out again, and leaves any break that this finds until the next loss.
+    pub(super) fn rebuild(&mut self) {
+        let new = self.rerun(&self.history.moves(), self.count - self.history.losses.len() as u64);
+        self.take_over(&new, None, None);
+        self.needs_review = new.state.monitors.iter().any(|monitor| monitor.alarm(Time::MAX).is_some());
+    }
+
+    /// `forgotten` losses came before these.
+    fn rerun(&self, moves: &[Move], forgotten: u64) -> Rerun {
+        let mut state = Self::new(self.name.clone(), self.kind, self.is_book, self.settings.clone());
+        (state.horizon, state.intraday, state.count) = (self.horizon, self.intraday, forgotten);
+        state.start_from(History::new(state.retention(false)));
+        state.history.unbroken_from = self.history.unbroken_from;
+        // The daily shape has learned from more days than are kept.
+        state.shape = self.shape.clone().filter(|_| forgotten > 0 && self.intraday && self.settings.daily_shape);
+        let is_shape_fixed = state.shape.is_some();
+        let (mut events, mut since) = (Vec::new(), Time::MIN);
+        let mut context = Context { arrival: Arrival::default(), observer: &mut events };
+        for &Move { time, loss, is_gap } in moves {
+            let step = Loss { marks: self.history.marks_at(time), ..Loss::plain(time, loss) };
+            if is_gap {
+                state.analyse_gap(&step, since, &mut context);
+            } else {
+                let factor = if is_shape_fixed { state.shape_at(time) } else { state.learn_shape(&step) };
+                state.analyse(&step, factor, &mut context);
+            }
+            since = time;
+        }
+        state.period_loss = moves.last().map_or(0.0, |last| last.loss);
+        Rerun { state, events }
+    }
+
+    /// Takes the past and the algorithms of `new`, and keeps its own record of what was reported.
+    ///
+    /// `old` is the same run over the past as it was, if the backtests are to follow the change.
+    fn take_over(&mut self, new: &Rerun, old: Option<&Rerun>, changed_from: Option<Time>) {
+        let (fresh, past) = (new.state.clone(), new.state.history.all());
+        let is_whole =
+            fresh.count == fresh.history.losses.len() as u64 && self.count == self.history.losses.len() as u64;
+        let mut records: Vec<LevelRecord> = self.monitors.drain(..).map(|monitor| monitor.record).collect();
+        self.monitors = fresh.monitors;
+        for (index, monitor) in self.monitors.iter_mut().enumerate() {
+            let own = records.iter().position(|own| own.level == monitor.level()).map(|at| records.swap_remove(at));
+            let own = own.unwrap_or_else(|| LevelRecord::new(monitor.level()));
+            let found = std::mem::replace(&mut monitor.record, own);
+            let record = &mut monitor.record;
+            record.last_change = found.last_change;
+            let was = old.map(|old| &old.state.monitors[index].record);
+            let backtests = [
+                (&mut record.backtest, found.backtest, was.map(|it| &it.backtest)),
+                (&mut record.forecast_backtest, found.forecast_backtest, was.map(|it| &it.forecast_backtest)),
+            ];
+            for (own, found, was) in backtests {
+                match was {
+                    _ if own.is_empty() || past.is_empty() || was.is_some() && is_whole => *own = found,
+                    Some(was) => own.correct(was, &found),
+                    None => {}
+                }
+            }
+            if let Some(alarm) = monitor.open_alarm() {
+                let resize = changed_from.is_some_and(|from| from <= alarm.time);
+                alarm.restate(&past, fresh.count, self.settings.window, resize);
+            }
+        }
+        let first = fresh.history.moves_newest_first().last().map_or(Time::MAX, |first| first.time);
+        let kept_before = first.min(changed_from.unwrap_or(Time::MAX));
+        let mut stressed = std::mem::take(&mut self.stressed);
+        stressed.retain(|entry| entry.time < kept_before && self.is_stressed(entry.time));
+        stressed.extend(fresh.stressed.into_iter().filter(|entry| entry.time >= kept_before));
+        if self.open_day.is_none() && changed_from.is_some() {
+            self.period_loss = fresh.period_loss;
+        }
+        (self.history, self.shape, self.forecaster) = (fresh.history, fresh.shape, fresh.forecaster);
+        (self.count, self.stressed, self.needs_review) = (fresh.count, stressed, false);
+        self.revision += 1;
+    }
+
+    /// Withdraws each open alarm that the past gave before the change, and does not give after it.
+    fn withdraw_alarms(&mut self, old: &Rerun, new: &Rerun, time: Time, context: &mut Context<'_>) {
+        for index in 0..self.monitors.len() {
+            let Some(alarm) = self.monitors[index].alarm(Time::MAX) else { continue };
+            let (raised, began) = (alarm.time, alarm.evidence.change_time);
+            let gives_it = |run: &Rerun| run.rises(index).any(|(event, _)| event.time >= began);
+            if gives_it(old) && !gives_it(new) {
+                self.monitors[index].record.rises.retain(|&rise| rise != raised);
+                self.clear(index, Outcome::Withdrawn, time, context);
+            }
+        }
+    }
+
+    fn reconcile_shocks(&mut self, new: &Rerun, changed: &[Time], time: Time, context: &mut Context<'_>) {
+        let has_changed = |time: Time| any_within(changed, time, time);
+        let is_unfounded = |shock: &mut (Time, _)| has_changed(shock.0) && !new.shocks().any(|it| it.time == shock.0);
+        for (_, withdrawn_id) in self.shocks.recent.extract_if(.., is_unfounded).collect::<Vec<_>>() {
+            context.observer.event(self.event(time, Detail::EventWithdrawn { withdrawn_id }));
+        }
+        let known: Vec<Time> = self.shocks.recent.iter().map(|shock| shock.0).collect();
+        for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&event.time)) {
+            self.report_shock(event.clone(), event.time, context);
+        }
+    }
+
+    /// Reports the upward breaks of `new` that none was reported for, if they are open or rest on a `changed` loss.
+    fn report_missed_rises(&mut self, index: usize, new: &Rerun, changed: &[Time], context: &mut Context<'_>) {
+        let open = new.state.monitors[index].alarm(Time::MAX);
+        let lifetime = self.horizon.unwrap_or(Span::MINUTE).times(self.settings.clear_after as i64);
+        let reported = self.monitors[index].record.rises.clone();
+        for (event, found) in new.rises(index) {
+            if reported.iter().any(|rise| (found.change_time..=event.time + lifetime).contains(rise)) {
+                continue;
+            }
+            match open.filter(|alarm| alarm.id == event.id) {
+                // An alarm that is open already says that the risk has risen.
+                Some(_) if self.monitors[index].alarm(Time::MAX).is_some() && changed.is_empty() => {}
+                Some(alarm) => self.raise(index, event.clone(), alarm.before, context),
+                None if any_within(changed, found.change_time, event.time) => {
+                    self.count_rise(index, event.clone(), context);
+                    let ends_it = |end: &&Event| matches!(&end.detail, Detail::EsBreakCleared { break_id, .. } if *break_id == event.id);
+                    new.events.iter().filter(ends_it).for_each(|end| context.report(end.clone()));
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Puts new settings in force. `moves` is the past under them, if that differs.
+    pub(in crate::engine) fn apply_settings(
+        &mut self,
+        settings: Arc<Settings>,
+        moves: Option<Vec<Move>>,
+        now: Time,
+        context: &mut Context<'_>,
+    ) {
+        for index in 0..self.monitors.len() {
+            if !settings.levels.contains(&self.monitors[index].level()) {
+                self.clear(index, Outcome::Unwatched, now, context);
+            }
+        }
+        let old = std::mem::replace(&mut self.settings, settings);
+        if moves.is_some() || self.algorithm_settings(&old) != self.algorithm_settings(&self.settings) {
+            self.restate(moves.unwrap_or_else(|| self.history.moves()), Cause::Revision, context);
+        }
+        if old.stress_windows != self.settings.stress_windows {
+            let kept = self.history.moves().into_iter().map(|Move { time, loss, .. }| TimedLoss { time, loss });
+            self.add_stressed(kept.collect());
+        }
+        self.check_limits(now, context);
+    }
+
+    /// Adds those of `losses` that the scenarios need, in place of its own from the same stretch of time.
+    pub(in crate::engine) fn add_stressed(&mut self, mut losses: Vec<TimedLoss>) {
+        let covered = losses.first().zip(losses.last()).map(|(first, last)| first.time..=last.time);
+        losses.extend(self.stressed.iter().filter(|it| covered.as_ref().is_none_or(|span| !span.contains(&it.time))));
+        losses.retain(|entry| self.is_stressed(entry.time));
+        losses.sort_by_key(|entry| entry.time);
+        losses.truncate(super::MOST_STRESSED);
+        losses.shrink_to_fit();
+        self.revision += u64::from(losses != self.stressed);
+        self.stressed = losses;
+    }
+
+    /// The settings that the algorithms' state depends on.
+    fn algorithm_settings(&self, settings: &Settings) -> impl PartialEq + use<> {
+        let detectors: Vec<_> = settings.levels.iter().map(|&level| settings.detector(level, self.intraday)).collect();
+        (detectors, settings.window, settings.daily_shape)
+    }
+}

@@ -1,0 +1,62 @@
+//! Bad prints that show only when they are reversed.
+//!
+//! A wild move cannot be told from a crash when it comes, so it counts at once. If the price is soon back where it
+//! was, to within the series' ordinary noise, the records between were wrong and are withdrawn. A real crash that
+//! rebounds leaves the market wild, and does not land on the old price.
+
+use super::Series;
+use crate::{
+    engine::{Context, Move},
+    record::{Kind, Reason, Rejection},
+    returns::{Loss, ReturnKind},
+    time::{Span, Time},
+};
+
+/// The most records in a row that may be wrong.
+const LONGEST_EXCURSION: usize = 5;
+/// A wild move is this many usual ones. One that is also [`LARGE`] needs only [`LARGE_SURPRISE`].
+const SURPRISE: f64 = 40.0;
+const LARGE_SURPRISE: f64 = 10.0;
+/// As changes in the log price.
+const LARGE: f64 = 0.3;
+const LEAST: f64 = 0.02;
+/// The way out and the way back cancel to within this many usual moves.
+const NOISE: f64 = 6.0;
+
+impl Series {
+    /// If `loss` undoes a wild move of the last few periods, withdraws the records since that move.
+    ///
+    /// Returns the time of the first, and the loss that stands in place of them all.
+    pub(super) fn undo_bad_prints(&mut self, loss: &Loss, context: &mut Context<'_>) -> Option<(Time, Loss)> {
+        let (usual, kind, sampling) = (loss.usual_move, self.risk.kind(), self.sampling());
+        if loss.loss.abs() < LARGE_SURPRISE * usual || usual == 0.0 || kind != Kind::Price {
+            return None;
+        }
+        let change = |loss| sampling.additive_change(kind, loss);
+        let back = change(loss.loss);
+        let is_wild = match sampling.is_relative(kind) {
+            true => back.abs() >= LARGE || back.abs() >= LEAST.max(SURPRISE * usual),
+            false => back.abs() >= SURPRISE * usual,
+        };
+        let recent: Vec<Move> = self.risk.history().moves_newest_first().take(LONGEST_EXCURSION).collect();
+        let out = recent.iter().position(|entry| entry.is_gap || change(entry.loss).abs() > back.abs() / 4.0)?;
+        let cancels = (change(recent[out].loss) + back).abs() <= (NOISE * usual).min(back.abs() / 4.0);
+        if !is_wild || !cancels || recent[out].is_gap {
+            return None;
+        }
+        let net = back + recent[..=out].iter().map(|entry| change(entry.loss)).sum::<f64>();
+        let net = sampling.side.loss(if sampling.returns == ReturnKind::Simple { net.exp_m1() } else { net });
+        let first = recent[out].time;
+        let detail = format!(
+            "the price at {} was far off and the move was reversed at {}, so the {} record(s) between are left out; \
+             amend puts one back if it was real",
+            first.brief(),
+            loss.time.brief(),
+            out + 1
+        );
+        self.retract(first - Span(1), context);
+        context.report(self.risk.warning(first, "bad_print", &detail));
+        context.observer.discarded(Rejection::new(0, Reason::BadPrint, detail).of(self.name()));
+        Some((first, Loss { loss: net, announced: false, marks: None, ..*loss }))
+    }
+}
