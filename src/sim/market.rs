@@ -1,23 +1,49 @@
-//! The demo's market: a few assets on one common factor, and a script of what goes wrong.
+//! The demo's market: a few assets on one common factor, years of daily closes, and a script of what goes wrong today.
+
+use std::ops::{Range, RangeInclusive};
 
 use super::{Model, Noise, Process};
+use crate::time::{Span, Time};
 
 /// The script begins again after this many steps.
 const CYCLE: i64 = 1800;
 const SHOCK_AT: i64 = 8;
-const SELL_OFF: std::ops::Range<i64> = 15..450;
-const OUTAGE: std::ops::Range<i64> = 10..600;
+const SELL_OFF: Range<i64> = 15..450;
+const OUTAGE: Range<i64> = 10..600;
+/// The shock's size, in daily deviations.
+const SHOCK: f64 = 10.0;
+/// The deviation of one step, as a share of a day's.
+const STEP_SHARE: f64 = 1.0 / 60.0;
+/// Each step undoes this share of the move since the last close, so that a demo left running keeps a day's proportions.
+const REVERSION: f64 = 1.0 / 200.0;
+/// The daily closes begin on 2020-01-01, and crash from 2020-02-20 to 2020-03-23. These are days since 1970.
+const FIRST_DAY: i64 = 18_262;
+const CRASH: RangeInclusive<i64> = 18_312..=18_344;
 
 struct Asset {
     name: &'static str,
-    price: f64,
-    /// The deviation of one step's return.
+    last_close: f64,
+    /// The deviation of one day's return.
     volatility: f64,
     /// Its correlation with the common factor.
     loading: f64,
-    /// How many times more it moves in the sell-off.
+    /// How many times more it moves in a sell-off.
     stress: f64,
     own: Process,
+    /// The loss since the last close, in daily deviations.
+    open_loss: f64,
+}
+
+impl Asset {
+    /// A loss with a deviation of one on a calm day.
+    fn draw(&mut self, common: f64, is_sell_off: bool) -> f64 {
+        let loss = self.loading * common + (1.0 - self.loading.powi(2)).sqrt() * self.own.draw();
+        if is_sell_off { self.stress * loss + 0.35 * (self.stress - 1.0) } else { loss }
+    }
+
+    fn price_after(&self, loss: f64) -> f64 {
+        self.last_close * (-self.volatility * loss).exp()
+    }
 }
 
 pub struct Market {
@@ -34,26 +60,45 @@ impl Market {
     #[expect(clippy::new_without_default, reason = "there is only this one market")]
     pub fn new() -> Self {
         let assets = [
-            ("US-EQUITY", 5420.0, 4e-4, 0.95, 4.0),
-            ("US-TECH", 19_100.0, 6e-4, 0.88, 4.5),
-            ("EU-EQUITY", 4950.0, 4.5e-4, 0.7, 1.0),
-            ("US-10Y", 110.5, 1.5e-4, -0.3, 1.0),
-            ("GOLD", 2380.0, 3.5e-4, 0.05, 1.0),
-            ("CRUDE", 78.0, 8e-4, 0.3, 1.0),
-            ("EURUSD", 1.085, 1.4e-4, 0.15, 1.0),
-            ("BTC-USD", 64_000.0, 11e-4, 0.4, 1.0),
-            ("NEW-LISTING", 31.0, 14e-4, 0.5, 1.0),
+            ("US-EQUITY", 5420.0, 0.009, 0.95, 4.0),
+            ("US-TECH", 19_100.0, 0.013, 0.88, 4.5),
+            ("EU-EQUITY", 4950.0, 0.01, 0.7, 2.0),
+            ("US-10Y", 110.5, 0.0035, -0.3, 1.0),
+            ("GOLD", 2380.0, 0.008, 0.05, 1.0),
+            ("CRUDE", 78.0, 0.016, 0.3, 1.0),
+            ("EURUSD", 1.085, 0.004, 0.15, 1.0),
+            ("BTC-USD", 64_000.0, 0.025, 0.4, 1.0),
+            ("NEW-LISTING", 31.0, 0.03, 0.5, 1.0),
         ];
         let noise = |seed| Model::Independent(Noise::student(6.0)).start(seed);
-        let asset = |((name, price, volatility, loading, stress), seed)| Asset {
+        let asset = |((name, last_close, volatility, loading, stress), seed)| Asset {
             name,
-            price,
+            last_close,
             volatility,
             loading,
             stress,
             own: noise(seed),
+            open_loss: 0.0,
         };
         Self { assets: assets.into_iter().zip(1..).map(asset).collect(), factor: noise(100), step: -Self::PAST }
+    }
+
+    /// The closes of the days before that of `now`, oldest first.
+    ///
+    /// They are drawn from the newest back, so that the demo starts with the same figures on any date.
+    pub fn daily_closes(now: Time) -> Vec<(&'static str, Time, f64)> {
+        let (mut market, mut closes) = (Self::new(), Vec::new());
+        for day in (FIRST_DAY..now.0 / Span::DAY.0).rev() {
+            // With less noise in the factor, no luck of the draw turns the crash into a rally.
+            let common = market.factor.draw() * if CRASH.contains(&day) { 0.5 } else { 1.0 };
+            for asset in market.assets.iter_mut().filter(|asset| asset.name != "NEW-LISTING") {
+                closes.push((asset.name, Time(0) + Span::DAY.times(day), asset.last_close));
+                let loss = asset.draw(common, CRASH.contains(&day));
+                asset.last_close = asset.price_after(-loss);
+            }
+        }
+        closes.reverse();
+        closes
     }
 
     /// Moves the market, and gives the price of each asset whose feed is working.
@@ -62,16 +107,12 @@ impl Market {
         let scene = if self.step < 0 { self.step } else { self.step % CYCLE };
         let (common, listed) = (self.factor.draw(), self.step > 0);
         self.assets.iter_mut().filter_map(move |asset| {
-            let mut loss = asset.loading * common + (1.0 - asset.loading.powi(2)).sqrt() * asset.own.draw();
-            if SELL_OFF.contains(&scene) {
-                loss = asset.stress * loss + 0.04 * (asset.stress - 1.0);
-            }
+            asset.open_loss += STEP_SHARE * asset.draw(common, SELL_OFF.contains(&scene)) - REVERSION * asset.open_loss;
             if asset.name == "CRUDE" && scene == SHOCK_AT {
-                loss = 11.0;
+                asset.open_loss += SHOCK;
             }
-            asset.price *= (-asset.volatility * loss).exp();
             let is_silent = asset.name == "EURUSD" && OUTAGE.contains(&scene) || asset.name == "NEW-LISTING" && !listed;
-            (!is_silent).then_some((asset.name, asset.price))
+            (!is_silent).then(|| (asset.name, asset.price_after(asset.open_loss)))
         })
     }
 }

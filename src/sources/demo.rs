@@ -18,14 +18,22 @@ pub struct Demo {
     time: Time,
 }
 
-/// Loads the market's past, so that every series is warm from the start.
+/// Loads the daily closes and then the day's earlier ticks, so that every series is warm from the start.
 pub async fn warm_up(inlet: &Inlet) -> Result<Demo> {
     let mut demo = Demo { market: Market::new(), time: now().floor(STEP) - STEP.times(Market::PAST) };
-    let mut batch = Batch::default();
-    (0..Market::PAST).for_each(|_| demo.step(&mut batch));
-    let input = Input::Records { batch, arrival: Arrival { clock: Some(now()), warm_start: true }, settle: false };
-    inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }).await??;
+    let (mut closes, mut ticks) = (Batch::default(), Batch::default());
+    Market::daily_closes(demo.time).into_iter().for_each(|(series, day, value)| closes.push(price(series, day, value)));
+    (0..Market::PAST).for_each(|_| demo.step(&mut ticks));
+    let arrival = Arrival { clock: Some(now()), warm_start: true };
+    let records = |batch| Input::Records { batch, arrival, settle: false };
+    for input in [records(closes), Input::Flush(arrival), records(ticks)] {
+        inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }).await??;
+    }
     Ok(demo)
+}
+
+fn price(series: &str, time: Time, value: f64) -> Record<'_> {
+    Record { series, time: Some(time), kind: Kind::Price, value, line: 0 }
 }
 
 impl Demo {
@@ -42,7 +50,7 @@ impl Demo {
     fn step(&mut self, batch: &mut Batch) {
         self.time = self.time + STEP;
         for (series, value) in self.market.step() {
-            batch.push(Record { series, time: Some(self.time), kind: Kind::Price, value, line: 0 });
+            batch.push(price(series, self.time, value));
         }
     }
 }
