@@ -14,6 +14,9 @@ use crate::{
 
 /// Fewer series than this are no market.
 const LEAST_FLEET: u32 = 10;
+/// A shock is a crash if it is this many times ES, or this much of a price.
+const CRASH_TIMES_ES: f64 = 5.0;
+const CRASH_LOSS: f64 = 0.15;
 const WORST_NAMED: usize = 10;
 /// A fleet that is too small to be judged counts at most this many periods, in case more series follow.
 const MOST_IDLE_PERIODS: usize = 20_000;
@@ -97,7 +100,9 @@ impl Fleets {
         count.watched += 1;
         count.is_news |= is_news;
         count.expected += series.monitors()[0].level().tail();
-        count.shocked += u32::from(standing.is_shock);
+        // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
+        let is_large = series.settings().sampling.is_relative(series.kind()) && loss >= CRASH_LOSS;
+        count.shocked += u32::from(standing.is_shock && (is_large || loss >= CRASH_TIMES_ES * standing.es));
         if standing.is_beyond_var || standing.is_shock {
             count.beyond += 1;
             let times_es = if standing.es > 0.0 { (loss / standing.es).min(1000.0) } else { 1000.0 };

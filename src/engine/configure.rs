@@ -64,12 +64,12 @@ impl Engine {
             if settings == *series.risk.settings() || is_gone(series) {
                 continue;
             }
-            let (is_resampled, revision) = (settings.sampling != *series.sampling(), series.risk.revision());
+            let (is_resampled, revision) = (settings.sampling != *series.sampling(), series.risk.revision);
             let series = self.table.edit(position);
             let is_unwanted = |bar: &_| settings.also_watch.as_ref().is_some_and(|bars| !bars.contains(bar));
             gone.extend(series.companions.extract_if(.., |it| is_unwanted(&it.0)).map(|it| it.1));
             series.apply_settings(settings, now, context);
-            if is_resampled || series.is_book() && series.risk.revision() != revision {
+            if is_resampled || series.is_book() && series.risk.revision != revision {
                 self.books.revise_readers_of(series.name());
                 self.books.index_of(series.name()).into_iter().for_each(|index| self.books.all[index].revise());
             }

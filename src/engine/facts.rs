@@ -224,7 +224,7 @@ impl SeriesFacts {
     /// Brings it up to date with what [`Series::facts_since`](super::Series::facts_since) gave.
     pub fn append(&mut self, mut later: Self) {
         let (mut past, added) = (std::mem::take(&mut self.past), std::mem::take(&mut later.past));
-        added.timed_losses().for_each(|entry| past.push(entry));
+        past.extend(added.timed_losses());
         past.gaps.extend(added.gaps);
         past.marks.extend(added.marks);
         past.stressed.extend(added.stressed);
@@ -234,23 +234,22 @@ impl SeriesFacts {
 
 impl Past {
     pub fn of(losses: impl IntoIterator<Item = TimedLoss>) -> Self {
-        let (mut past, mut newest) = (Self::default(), Time(0));
-        losses.into_iter().for_each(|entry| past.push_after(std::mem::replace(&mut newest, entry.time), entry));
+        let mut past = Self::default();
+        past.extend(losses);
         past
     }
 
-    fn push(&mut self, entry: TimedLoss) {
+    fn extend(&mut self, losses: impl IntoIterator<Item = TimedLoss>) {
         let sum = |time: i64, &(step, repeats): &(i64, u64)| time.wrapping_add(step.wrapping_mul(repeats as i64));
-        self.push_after(Time(self.steps.iter().fold(0, sum)), entry);
-    }
-
-    fn push_after(&mut self, newest: Time, TimedLoss { time, loss }: TimedLoss) {
-        let step = time.0.wrapping_sub(newest.0);
-        match self.steps.last_mut().filter(|run| run.0 == step) {
-            Some(run) => run.1 += 1,
-            None => self.steps.push((step, 1)),
+        let mut newest = self.steps.iter().fold(0, sum);
+        for TimedLoss { time, loss } in losses {
+            let step = time.0.wrapping_sub(std::mem::replace(&mut newest, time.0));
+            match self.steps.last_mut().filter(|run| run.0 == step) {
+                Some(run) => run.1 += 1,
+                None => self.steps.push((step, 1)),
+            }
+            self.losses.push(loss);
         }
-        self.losses.push(loss);
     }
 
     pub fn timed_losses(&self) -> impl Iterator<Item = TimedLoss> {

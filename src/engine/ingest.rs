@@ -61,13 +61,13 @@ impl Engine {
         change: impl FnOnce(&mut Series, &mut Output<'_>) -> Result<Time, E>,
     ) -> Result<(), E> {
         let series = self.table.edit(position);
-        let (was_stale, revision) = (series.stale_cause().is_some(), series.risk.revision());
+        let (was_stale, revision) = (series.stale_cause().is_some(), series.risk.revision);
         // A companion's records were counted when its source took them.
         let tally = if *series.role() == Role::Fed { &mut self.tally } else { &mut Tally::default() };
         let inner = Context { arrival: context.arrival, observer: &mut *context.observer };
         let outcome =
             change(series, &mut Output { context: inner, tally, fleets: &mut self.fleets, steps: &mut self.steps });
-        let has_new_past = series.risk.revision() != revision;
+        let has_new_past = series.risk.revision != revision;
         if has_new_past || was_stale != series.stale_cause().is_some() {
             self.books.outdate_readers_of(series.name());
         }
@@ -101,7 +101,9 @@ impl Engine {
         self.table.all().len() >= self.rules().max_series + self.books.all.len()
     }
 
-    pub(super) fn insert(&mut self, series: Series) -> usize {
+    pub(super) fn insert(&mut self, mut series: Series) -> usize {
+        // It may bear the name of one that was removed, whose progress must not pass for its own.
+        series.risk.revision += self.table.removals() << 32;
         self.books.outdate_readers_of(series.name());
         let position = self.table.insert(series.into());
         self.fleets.note_series_count(self.table.all().len());

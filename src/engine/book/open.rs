@@ -108,7 +108,7 @@ impl Book {
         }
         let (sampling, time) = (member.sampling(), member.last_time()?);
         let newest = member.sampler.open_loss(sampling).filter(|_| after < reach.period && reach.period <= until);
-        let key = (member.risk.count(), member.risk.revision(), newest.map_or(time, |newest| newest.period));
+        let key = (member.risk.count(), member.risk.revision, newest.map_or(time, |newest| newest.period));
         let was_gap = input.has_gap;
         let settled = input.settled.filter(|settled| settled.1 == key).map(|settled| settled.0).unwrap_or_else(|| {
             let changes = grid.newest_first(member).skip(newest.is_some().into()).take_while(|it| it.period > after);

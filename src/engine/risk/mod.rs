@@ -41,7 +41,7 @@ pub struct RiskState {
     settings: Arc<Settings>,
     count: u64,
     /// How many times its past has been rewritten.
-    revision: u64,
+    pub(super) revision: u64,
     horizon: Option<Span>,
     intraday: bool,
     history: History,
@@ -255,10 +255,6 @@ impl RiskState {
     /// How many losses it has had.
     pub fn count(&self) -> u64 {
         self.count
-    }
-
-    pub(super) fn revision(&self) -> u64 {
-        self.revision
     }
 
     pub fn horizon(&self) -> Option<Span> {

@@ -49,14 +49,10 @@ impl Series {
             }
             return Time::MAX;
         }
-        let revision = self.risk.revision();
+        let revision = self.risk.revision;
         let changed_from = self.merge_closes(&files, &mut output.context);
         self.risk.add_stressed(files.risk.stressed().to_vec());
-        if self.risk.revision() == revision {
-            Time::MAX
-        } else {
-            changed_from.min(self.last_time().unwrap_or_default())
-        }
+        if self.risk.revision == revision { Time::MAX } else { changed_from.min(self.last_time().unwrap_or_default()) }
     }
 
     /// Whether it has minutes of prices, and history is waiting that might give it a longer horizon.
