@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    BreadthEvidence, Context, Detail, EventId, RiskState, SHOWN_FOR, TailLoss,
+    BreadthEvidence, Context, Detail, EventId, RiskState, SHOWN_FOR, TailLoss, every_series,
     facts::{Cache, FleetFacts, TailCount},
     risk::Standing,
 };
@@ -17,6 +17,10 @@ const LEAST_FLEET: u32 = 10;
 /// A shock is a crash if it is this many times ES, or this much of a price.
 const CRASH_TIMES_ES: f64 = 5.0;
 const CRASH_LOSS: f64 = 0.15;
+/// Series are in step while none is more than this many periods behind.
+const IN_STEP: usize = 8;
+/// With this many periods open, the fleet has shrunk, and the oldest is judged with the series that it has.
+const MOST_THIN_PERIODS: usize = 64;
 const WORST_NAMED: usize = 10;
 /// A fleet that is too small to be judged counts at most this many periods, in case more series follow.
 const MOST_IDLE_PERIODS: usize = 20_000;
@@ -29,6 +33,8 @@ pub struct Fleets {
     /// Whether the engine has enough series for any fleet to matter.
     may_matter: bool,
     is_ignored: bool,
+    /// A period may have become complete.
+    pub(super) has_news: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +44,15 @@ pub struct Fleet {
     /// How many losses it has counted, and the same with the clock when that last changed.
     counted: u64,
     quiet_since: (u64, Time),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Moment {
+    /// A record has just been taken.
+    Record,
+    Clock(Time),
+    /// The input has ended.
+    End,
 }
 
 fn fingerprint() -> String {
@@ -89,15 +104,25 @@ impl Fleets {
             self.all.len() - 1
         });
         let Fleet { facts, counted, .. } = &mut self.all[index];
+        if period == facts.judged {
+            facts.latest_size += 1;
+            facts.size = facts.size.max(facts.latest_size);
+        }
         if period <= facts.judged || !self.may_matter && facts.open.len() >= MOST_IDLE_PERIODS {
             return;
         }
         *counted += 1;
-        let count = match facts.open.last_entry().filter(|last| *last.key() == period) {
+        let is_newest = facts.open.last_key_value().is_some_and(|(&last, _)| last == period);
+        if !is_newest && !facts.is_out_of_step {
+            facts.is_out_of_step = facts.open.range(period..).nth(IN_STEP).is_some();
+        }
+        let count = match facts.open.last_entry().filter(|_| is_newest) {
             Some(last) => last.into_mut(),
             None => facts.open.entry(period).or_default(),
         };
         count.watched += 1;
+        let is_milestone = [1, facts.size.max(LEAST_FLEET) / 2 + 1, facts.size].contains(&count.watched);
+        self.has_news |= is_milestone && self.may_matter && !facts.is_out_of_step;
         count.is_news |= is_news;
         count.expected += series.monitors()[0].level().tail();
         // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
@@ -117,23 +142,31 @@ impl Fleets {
     }
 
     pub(super) fn is_due(&self, now: Time) -> bool {
-        let is_due = |fleet: &Fleet| fleet.is_stirring() || fleet.complete_through(now).is_some();
+        let is_due = |fleet: &Fleet| fleet.is_stirring() || fleet.complete_through(Some(now)).is_some();
         self.all.iter().any(is_due)
     }
 
-    /// Judges the periods that are complete by the clock `now`, or without one all of them.
-    pub(super) fn judge(&mut self, now: Option<Time>, template: impl Fn() -> RiskState, context: &mut Context<'_>) {
+    /// Judges the periods that are complete. `moment` says how much may be taken to have come.
+    pub(super) fn judge(&mut self, moment: Moment, context: &mut Context<'_>) {
+        self.has_news = false;
         for fleet in &mut self.all {
-            if let Some(now) = now.filter(|_| fleet.is_stirring()) {
-                fleet.quiet_since = (fleet.counted, now);
-            }
-            let through = now.map_or(fleet.facts.open.keys().next_back().copied(), |now| fleet.complete_through(now));
+            let through = match moment {
+                Moment::Record => fleet.complete_through(None),
+                Moment::Clock(now) => {
+                    if fleet.is_stirring() {
+                        fleet.quiet_since = (fleet.counted, now);
+                    }
+                    fleet.complete_through(Some(now))
+                }
+                Moment::End => fleet.facts.open.keys().next_back().copied(),
+            };
             let Some(through) = through else { continue };
-            let later = fleet.facts.open.split_off(&(through + Span(1)));
-            for (period, count) in std::mem::replace(&mut fleet.facts.open, later) {
+            fleet.facts.is_out_of_step = false;
+            while let Some(oldest) = fleet.facts.open.first_entry().filter(|oldest| *oldest.key() <= through) {
+                let (period, count) = oldest.remove_entry();
                 let is_news = count.is_news;
-                if let Some(detail) = fleet.judge(period, count, now.filter(|_| is_news)) {
-                    let event = template().event(period, detail);
+                if let Some(detail) = fleet.judge(period, count, context.arrival.clock.filter(|_| is_news)) {
+                    let event = every_series().event(period, detail);
                     if matches!(event.detail, Detail::Breadth(_)) {
                         fleet.facts.reported = Some((event.id.clone(), false));
                     }
@@ -153,8 +186,18 @@ impl Fleets {
 impl Fleet {
     fn new(horizon: Span) -> Self {
         let (judged, shown_until, open) = (Time::MIN, Time::MIN, BTreeMap::new());
-        let facts =
-            FleetFacts { horizon, judged, size: 0, open, finding: None, shown_until, reported: None, cache: None };
+        let facts = FleetFacts {
+            horizon,
+            judged,
+            size: 0,
+            latest_size: 0,
+            is_out_of_step: false,
+            open,
+            finding: None,
+            shown_until,
+            reported: None,
+            cache: None,
+        };
         Self { facts, breadth: Breadth::default(), counted: 0, quiet_since: (0, Time::MIN) }
     }
 
@@ -163,31 +206,32 @@ impl Fleet {
         self.counted != self.quiet_since.0
     }
 
-    /// The latest period that all of the fleet has reported, or most of it and then nothing more or a later one too.
-    fn complete_through(&self, now: Time) -> Option<Time> {
-        let FleetFacts { open, size, .. } = &self.facts;
-        let is_quiet = !self.is_stirring() && now - self.quiet_since.1 >= PATIENCE;
-        if is_quiet && open.len() >= MOST_IDLE_PERIODS {
-            return open.keys().next_back().copied();
+    /// The latest period that all of the fleet has reported, or most of it and then a later one too or, by the clock
+    /// `now`, nothing more.
+    fn complete_through(&self, now: Option<Time>) -> Option<Time> {
+        let FleetFacts { open, size, is_out_of_step, .. } = &self.facts;
+        let is_quiet = !self.is_stirring() && now.is_some_and(|now| now - self.quiet_since.1 >= PATIENCE);
+        if *is_out_of_step && !is_quiet {
+            return None;
         }
-        let size = open.values().rev().take(8).map(|count| count.watched).fold(*size, u32::max);
-        let mut reported = open.iter().rev().filter(|(_, count)| 2 * count.watched > size.max(LEAST_FLEET));
-        let (&newest, count) = reported.next()?;
-        // Series that come one after another each bring many periods, and more of them may follow.
-        let is_in_step = self.facts.size > 0 && open.len() <= 8;
-        match is_quiet || is_in_step && count.watched >= size {
-            true => Some(newest),
-            false => reported.next().filter(|_| is_in_step).map(|(&period, _)| period),
-        }
+        let newest_first = open.iter().rev().take(MOST_THIN_PERIODS);
+        let mut reported = newest_first.filter(|(_, count)| 2 * count.watched > LEAST_FLEET.max(*size));
+        let complete = match reported.next() {
+            Some((period, count)) if is_quiet || *size > 0 && count.watched >= *size => Some(period),
+            _ => reported.next().map(|(period, _)| period),
+        };
+        let has_shrunk = open.len() > MOST_THIN_PERIODS && (*size > 0 || is_quiet);
+        complete.or_else(|| has_shrunk.then(|| open.keys().nth_back(MOST_THIN_PERIODS))?).copied()
     }
 
     fn judge(&mut self, period: Time, count: TailCount, clock: Option<Time>) -> Option<Detail> {
         let TailCount { watched, beyond, shocked, expected, worst, .. } = count;
         let facts = &mut self.facts;
-        if watched < LEAST_FLEET {
+        facts.size = facts.size - facts.size.div_ceil(8);
+        if watched < LEAST_FLEET && !self.breadth.is_active() {
             return None;
         }
-        (facts.judged, facts.size) = (period, watched.max(facts.size - facts.size.div_ceil(8)));
+        (facts.judged, facts.size, facts.latest_size) = (period, watched.max(facts.size), watched);
         let turn = self.breadth.observe(beyond, watched, shocked, expected / f64::from(watched));
         let horizon_seconds = facts.horizon.seconds();
         let evidence = BreadthEvidence { horizon_seconds, beyond, watched, worst };

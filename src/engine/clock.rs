@@ -1,6 +1,6 @@
 //! What the passing of time does: periods close, series go stale or expire, raised limits lapse and days end.
 
-use super::{Book, Context, DayEnd, Detail, Engine, LimitState, Measure, Series, every_series};
+use super::{Book, Context, DayEnd, Detail, Engine, LimitState, Measure, Series, breadth::Moment};
 use crate::{
     record::Kind,
     time::{Span, Time},
@@ -42,7 +42,7 @@ impl Engine {
         let outdated = self.books.all.iter_mut().filter(|book| caught_up || book.is_outdated());
         outdated.for_each(|book| book.settle(&mut self.table, false, context));
         if caught_up {
-            self.fleets.judge(Some(now), every_series, context);
+            self.fleets.judge(Moment::Clock(now), context);
         }
         for book in &mut self.books.all {
             self.table.get(book.name()).into_iter().for_each(|series| end_day(book, series, now, context));

@@ -65,6 +65,10 @@ pub struct FleetFacts {
     pub judged: Time,
     /// How many series have lately had a return in one period.
     pub size: u32,
+    /// How many have had one in the period that was judged last, those that came after that included.
+    pub latest_size: u32,
+    /// Losses have come for periods long past, as when series come one after another, so more of them may follow.
+    pub is_out_of_step: bool,
     pub open: BTreeMap<Time, TailCount>,
     /// The latest period with tail losses, while they are market-wide or were a moment ago.
     pub finding: Option<BreadthEvidence>,

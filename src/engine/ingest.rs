@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{
-    Context, Engine, Series, Settings, Tally, every_series, facts::Role, rules::companion_name, series::Output,
+    Context, Engine, Series, Settings, Tally, breadth::Moment, facts::Role, rules::companion_name, series::Output,
 };
 use crate::{
     record::{Batch, Kind, Reason, Record, Rejection},
@@ -35,7 +35,6 @@ impl Engine {
             let companions = touched.iter().flat_map(|&position| self.table.all()[position].companions());
             touched.extend(companions.filter_map(|name| self.table.position(name)).collect::<Vec<_>>());
             touched.into_iter().for_each(|position| self.close_due_periods(position, now, context));
-            self.fleets.judge(Some(now), every_series, context);
         }
         self.books.settle(&mut self.table, false, context);
     }
@@ -70,6 +69,9 @@ impl Engine {
         let has_new_past = series.risk.revision != revision;
         if has_new_past || was_stale != series.stale_cause().is_some() {
             self.books.outdate_readers_of(series.name());
+        }
+        if self.fleets.has_news {
+            self.fleets.judge(Moment::Record, context);
         }
         let changed_from = outcome?;
         self.books.follow(position, changed_from, &mut self.table, context);
@@ -180,7 +182,7 @@ impl Engine {
         self.books.settle(&mut self.table, true, context);
         // Further history files may hold more series, so a warm start's periods wait for the clock.
         if context.arrival.clock.is_none() {
-            self.fleets.judge(None, every_series, context);
+            self.fleets.judge(Moment::End, context);
         }
     }
 }

@@ -99,10 +99,12 @@ impl Backtest {
         self.forecasts == 0
     }
 
-    /// Call just after an exception. It is quick, and false only where [`Self::recent`] is surely not red.
+    /// Call just after an exception. It is quick, and false only where [`Self::recent`] is surely not red, or rests on
+    /// too few forecasts to tell anyone.
     pub fn may_be_red(&self, level: Level) -> bool {
         let expected = self.forecasts.min(RECENT) as f64 * level.tail();
-        self.exceptions.recent.len() as f64 > expected + 3.0 * (expected * level.get()).sqrt()
+        self.forecasts >= RECENT / 2
+            && self.exceptions.recent.len() as f64 > expected + 3.0 * (expected * level.get()).sqrt()
     }
 
     /// Follows a change to the latest part of the past, whose own backtest went from `was` to `is`.
@@ -164,11 +166,13 @@ impl Tally {
         let forecasts = Some(end - before).filter(|&count| count > 0)?;
         let (all, hits) = (forecasts as f64, self.exceptions as f64);
         let expected = all * level.tail();
-        let at_most = Binomial::new(level.tail(), forecasts).ok()?.cdf(self.exceptions);
-        let zone = match at_most {
+        let binomial = Binomial::new(level.tail(), forecasts).ok()?;
+        let zone = match binomial.cdf(self.exceptions) {
             _ if self.exceptions == 0 => Zone::Green,
             ..0.95 => Zone::Green,
             ..0.9999 => Zone::Amber,
+            // Among very few forecasts even one exception is the most that there can be, and proves nothing.
+            _ if binomial.sf(self.exceptions - 1) > 0.002 => Zone::Amber,
             _ => Zone::Red,
         };
         let nominal = hits * level.tail().ln() + (all - hits) * level.get().ln();

@@ -66,7 +66,7 @@ fn bands_stay_sensible_in_a_crisis() {
         assert!(0.4 * es < lower && upper < 3.0 * es && upper - es > es - lower, "{date}: {lower} {es} {upper}");
     }
     for row in &rows {
-        let [var, es, lower, upper, var_lower, var_upper, _] = figures(std::slice::from_ref(row), "")[..] else {
+        let [var, es, lower, upper, var_lower, var_upper, ..] = figures(std::slice::from_ref(row), "")[..] else {
             panic!()
         };
         assert!(
