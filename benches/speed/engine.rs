@@ -10,7 +10,7 @@ use std::{
 use rand::seq::SliceRandom;
 use smol_str::SmolStr;
 use tailwatch::{
-    engine::{Engine, Event, Observer, Rules},
+    engine::{Engine, Rules},
     record::{Batch, Kind, Record},
     sim::Model,
     time::{Span, Time},
@@ -18,45 +18,26 @@ use tailwatch::{
 
 use crate::{library::draw, report};
 
-/// Nanoseconds for a record, from its name to its events, once every window is full.
+/// About as many records as `replay` takes at a time.
+const BATCH: usize = 20_000;
+
+/// Nanoseconds for a record on one thread, from its name to its events, once every window is full.
 pub fn per_record() {
-    for (count, is_mixed) in [(1, false), (10_000, false), (100_000, false), (10_000, true)] {
+    for (count, is_mixed) in [(1, false), (10_000, true)] {
         let (mut engine, mut market) = (Engine::new(Rules::default()), Market::new(count, is_mixed));
-        let mut time_rounds = |rounds: usize, is_alone: bool| {
+        let mut time_rounds = |rounds: usize| {
             let batches = (rounds * count).div_ceil(BATCH);
             let time_batch = |_| {
                 let (batch, began) = (market.batch(), Instant::now());
-                engine.ingest(&batch, &mut Listener { watches_losses: is_alone });
+                engine.ingest(&batch, black_box(&mut Vec::new()));
                 began.elapsed()
             };
             (0..batches).map(time_batch).sum::<Duration>().as_secs_f64() / (batches * BATCH) as f64 * 1e9
         };
-        time_rounds(1300, false);
-        // In 1,000 rounds every reference is fitted again at least once.
-        let rounds = if count == 1 { 120_000 } else { 1000 };
-        for (threads, is_alone) in [("all", false), ("one", true)].into_iter().take(count.min(2)) {
-            let best = (0..3).map(|_| time_rounds(rounds, is_alone)).fold(f64::MAX, f64::min);
-            report(format_args!("engine/{count}/{}/{threads}", if is_mixed { "mixed" } else { "plain" }), best);
-        }
+        time_rounds(1300);
+        let best = (0..3).map(|_| time_rounds(if count == 1 { 120_000 } else { 300 })).fold(f64::MAX, f64::min);
+        report(format_args!("engine/{count}"), best);
         assert!(engine.tally().rejected.is_empty());
-    }
-}
-
-/// About as many records as `replay` takes at a time.
-const BATCH: usize = 20_000;
-
-/// One that watches losses keeps the engine on one thread, as the daemon's is.
-struct Listener {
-    watches_losses: bool,
-}
-
-impl Observer for Listener {
-    fn event(&mut self, event: Event) {
-        black_box(event);
-    }
-
-    fn watches_losses(&self) -> bool {
-        self.watches_losses
     }
 }
 

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Format;
 use crate::{
     config::{Config, Purpose},
-    engine::{Engine, Event, Observer, Overrides, Resolver, RiskState, Rules},
+    engine::{EVERY_SERIES, Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, Shards},
     files::{self, Sink},
     publish::{chart::Recording, summary::Skipped},
     record::{Batch, ReadOptions, Rejection},
@@ -113,10 +113,6 @@ impl<W: Watcher> Observer for Seen<'_, W> {
         });
     }
 
-    fn watches_losses(&self) -> bool {
-        self.watcher.watches_losses() || self.args.report.is_some()
-    }
-
     #[inline]
     fn observed(&mut self, track: &RiskState) {
         self.watcher.observed(track);
@@ -131,12 +127,51 @@ struct Pass<'a, W, F> {
     begin: F,
     /// The time of the record behind each event, if series may come one after another.
     event_times: Option<Vec<Option<Time>>>,
+    /// They stand in for the engine while nothing needs every loss in order.
+    shards: Option<Shards>,
+}
+
+impl<'a, W: Watcher, F> Pass<'a, W, F> {
+    fn new_shards(&self) -> Option<Shards> {
+        let Replayed { engine, seen, .. } = &self.replayed;
+        let is_independent = self.event_times.is_some() && !seen.watcher.watches_losses() && seen.args.report.is_none();
+        is_independent.then(|| Shards::new(engine.rules())).flatten()
+    }
+
+    fn merge_shards(&mut self) {
+        self.shards.take().into_iter().for_each(|shards| self.replayed.engine = shards.merge());
+    }
+
+    /// Ends the input, and brings the events into order of time.
+    fn finish(mut self) -> Replayed<'a, W> {
+        self.merge_shards();
+        let Replayed { engine, seen, .. } = &mut self.replayed;
+        engine.finish(seen);
+        if let Some(times) = self.event_times {
+            let mut times = times.into_iter();
+            // What the end of the input gave comes last, but for market-wide findings, which are dated.
+            let mut key = |event: &Event| {
+                let own = Some(if event.series == EVERY_SERIES { event.time } else { Time::MAX });
+                times.next().unwrap_or(own)
+            };
+            let mut timed: Vec<_> = seen.events.drain(..).map(|event| (key(&event), event)).collect();
+            timed.sort_by_key(|entry| entry.0);
+            seen.events = timed.into_iter().map(|entry| entry.1).collect();
+        }
+        self.replayed
+    }
 }
 
 impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F> {
     fn accept(&mut self, batch: Batch) -> Result<()> {
+        if self.shards.as_ref().is_some_and(|shards| !shards.can_take(&batch)) {
+            self.merge_shards();
+        }
         let Replayed { engine, seen, .. } = &mut self.replayed;
-        engine.ingest(&batch, seen);
+        match &mut self.shards {
+            Some(shards) => shards.ingest(&batch, seen),
+            None => engine.ingest(&batch, seen),
+        }
         let times = seen.causes.drain(..).map(|record| batch.nameless(record).time);
         if let Some(all) = &mut self.event_times {
             all.extend(times);
@@ -147,6 +182,7 @@ impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F>
     fn restart(&mut self) -> Result<()> {
         self.replayed = (self.begin)()?;
         self.event_times.iter_mut().for_each(Vec::clear);
+        self.shards = self.new_shards();
         Ok(())
     }
 
@@ -199,17 +235,12 @@ impl HistoryArgs {
         let needs_one_timeline = !replayed.engine.books().is_empty()
             || replayed.seen.watcher.needs_one_timeline()
             || self.files.iter().any(|path| files::is_stream(path));
-        let mut pass = Pass { replayed, begin, event_times: (!needs_one_timeline).then(Vec::new) };
+        let mut pass = Pass { replayed, begin, event_times: (!needs_one_timeline).then(Vec::new), shards: None };
+        pass.shards = pass.new_shards();
         let readings = files::read(&self.files, &self.read_options(rules), &mut pass, &progress)?;
         progress.finish_and_clear();
 
-        let mut replayed = pass.replayed;
-        if let Some(times) = pass.event_times {
-            let mut timed: Vec<_> = times.into_iter().zip(replayed.seen.events).collect();
-            timed.sort_by_key(|entry| entry.0);
-            replayed.seen.events = timed.into_iter().map(|entry| entry.1).collect();
-        }
-        replayed.engine.finish(&mut replayed.seen);
+        let mut replayed = pass.finish();
         let note = |(path, reading): (&PathBuf, files::Reading)| {
             format!("Read {}: {}.", path.display(), reading.notes.join("; "))
         };

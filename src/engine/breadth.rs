@@ -1,6 +1,6 @@
 //! Counts tail losses across the series of each horizon, to find when they turn market-wide.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use super::{
     BreadthEvidence, Context, Detail, EventId, RiskState, SHOWN_FOR, TailLoss, every_series,
@@ -33,6 +33,7 @@ pub struct Fleets {
     /// Whether the engine has enough series for any fleet to matter.
     may_matter: bool,
     is_ignored: bool,
+    is_deferred: bool,
     /// A period may have become complete.
     pub(super) has_news: bool,
 }
@@ -44,6 +45,8 @@ pub struct Fleet {
     /// How many losses it has counted, and the same with the clock when that last changed.
     counted: u64,
     quiet_since: (u64, Time),
+    /// The place of the period that was counted last.
+    last_place: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -68,7 +71,7 @@ impl Fleets {
     pub(super) fn restore(stored: Vec<FleetFacts>) -> Self {
         let restore = |mut facts: FleetFacts| {
             let breadth = facts.cache.take().and_then(|cache| cache.open(&fingerprint())).unwrap_or_default();
-            Fleet { facts, breadth, counted: 1, quiet_since: (0, Time::MIN) }
+            Fleet { facts, breadth, counted: 1, quiet_since: (0, Time::MIN), last_place: 0 }
         };
         Self { all: stored.into_iter().map(restore).collect(), ..Self::default() }
     }
@@ -84,9 +87,22 @@ impl Fleets {
     }
 
     pub(super) fn note_series_count(&mut self, count: usize) {
-        self.may_matter = count >= LEAST_FLEET as usize;
+        self.may_matter |= count >= LEAST_FLEET as usize;
     }
 
+    /// Leaves all judging to the end, because it sees only some of the series.
+    pub(super) fn defer(&mut self) {
+        self.is_deferred = true;
+    }
+
+    fn fleet(&mut self, horizon: Span) -> usize {
+        self.all.iter().position(|fleet| fleet.facts.horizon == horizon).unwrap_or_else(|| {
+            self.all.push(Fleet::new(horizon));
+            self.all.len() - 1
+        })
+    }
+
+    #[inline]
     pub(super) fn count(
         &mut self,
         horizon: Span,
@@ -99,46 +115,36 @@ impl Fleets {
         if self.is_ignored {
             return;
         }
-        let index = self.all.iter().position(|fleet| fleet.facts.horizon == horizon).unwrap_or_else(|| {
-            self.all.push(Fleet::new(horizon));
-            self.all.len() - 1
-        });
-        let Fleet { facts, counted, .. } = &mut self.all[index];
-        if period == facts.judged {
-            facts.latest_size += 1;
-            facts.size = facts.size.max(facts.latest_size);
+        let index = self.fleet(horizon);
+        let fleet = &mut self.all[index];
+        let FleetFacts { judged, size, latest_size, open, .. } = &mut fleet.facts;
+        if period == *judged {
+            *latest_size += 1;
+            *size = (*size).max(*latest_size);
         }
-        if period <= facts.judged || !self.may_matter && facts.open.len() >= MOST_IDLE_PERIODS {
+        if period <= *judged || !self.may_matter && open.len() >= MOST_IDLE_PERIODS {
             return;
         }
-        *counted += 1;
-        let is_newest = facts.open.last_key_value().is_some_and(|(&last, _)| last == period);
-        if !is_newest && !facts.is_out_of_step {
-            facts.is_out_of_step = facts.open.range(period..).nth(IN_STEP).is_some();
-        }
-        let count = match facts.open.last_entry().filter(|_| is_newest) {
-            Some(last) => last.into_mut(),
-            None => facts.open.entry(period).or_default(),
-        };
-        count.watched += 1;
-        let is_milestone = [1, facts.size.max(LEAST_FLEET) / 2 + 1, facts.size].contains(&count.watched);
-        self.has_news |= is_milestone && self.may_matter && !facts.is_out_of_step;
-        count.is_news |= is_news;
-        count.expected += series.monitors()[0].level().tail();
-        // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
-        let is_large = series.settings().sampling.is_relative(series.kind()) && loss >= CRASH_LOSS;
-        count.shocked += u32::from(standing.is_shock && (is_large || loss >= CRASH_TIMES_ES * standing.es));
-        if standing.is_beyond_var || standing.is_shock {
-            count.beyond += 1;
-            let times_es = if standing.es > 0.0 { (loss / standing.es).min(1000.0) } else { 1000.0 };
-            let is_worse =
-                |it: &TailLoss| it.times_es > times_es || it.times_es == times_es && it.series < *series.name();
-            let rank = count.worst.partition_point(is_worse);
-            if rank < WORST_NAMED {
-                count.worst.insert(rank, TailLoss { series: series.name().clone(), loss, times_es });
-                count.worst.truncate(WORST_NAMED);
+        let size = *size;
+        let count = fleet.count_of(period);
+        count.add(series, loss, standing, is_news);
+        let is_milestone = [1, size.max(LEAST_FLEET) / 2 + 1, size].contains(&count.watched);
+        self.has_news |= is_milestone && self.may_matter && !self.is_deferred && !fleet.facts.is_out_of_step;
+    }
+
+    /// Adds the counts of other series.
+    pub(super) fn absorb(&mut self, other: Self) {
+        for theirs in other.all {
+            let index = self.fleet(theirs.facts.horizon);
+            for (period, more) in theirs.facts.open {
+                let count = self.all[index].count_of(period);
+                (count.watched, count.beyond) = (count.watched + more.watched, count.beyond + more.beyond);
+                (count.shocked, count.expected) = (count.shocked + more.shocked, count.expected + more.expected);
+                count.is_news |= more.is_news;
+                more.worst.into_iter().for_each(|loss| count.name(loss));
             }
         }
+        self.all.sort_by_key(|fleet| fleet.facts.horizon);
     }
 
     pub(super) fn is_due(&self, now: Time) -> bool {
@@ -158,12 +164,11 @@ impl Fleets {
                     }
                     fleet.complete_through(Some(now))
                 }
-                Moment::End => fleet.facts.open.keys().next_back().copied(),
+                Moment::End => fleet.facts.open.back().map(|newest| newest.0),
             };
             let Some(through) = through else { continue };
             fleet.facts.is_out_of_step = false;
-            while let Some(oldest) = fleet.facts.open.first_entry().filter(|oldest| *oldest.key() <= through) {
-                let (period, count) = oldest.remove_entry();
+            while let Some((period, count)) = fleet.facts.open.pop_front_if(|oldest| oldest.0 <= through) {
                 let is_news = count.is_news;
                 if let Some(detail) = fleet.judge(period, count, context.arrival.clock.filter(|_| is_news)) {
                     let event = every_series().event(period, detail);
@@ -183,9 +188,34 @@ impl Fleets {
     }
 }
 
+impl TailCount {
+    fn add(&mut self, series: &RiskState, loss: f64, standing: Standing, is_news: bool) {
+        self.watched += 1;
+        self.is_news |= is_news;
+        self.expected += series.monitors()[0].level().tail();
+        if standing.is_beyond_var || standing.is_shock {
+            let times_es = if standing.es > 0.0 { (loss / standing.es).min(1000.0) } else { 1000.0 };
+            // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
+            let is_large = series.settings().sampling.is_relative(series.kind()) && loss >= CRASH_LOSS;
+            self.shocked += u32::from(standing.is_shock && (is_large || times_es >= CRASH_TIMES_ES));
+            self.beyond += 1;
+            self.name(TailLoss { series: series.name().clone(), loss, times_es });
+        }
+    }
+
+    /// Keeps the loss if it is among the worst.
+    fn name(&mut self, loss: TailLoss) {
+        let rank = self.worst.partition_point(|it| (it.times_es, &loss.series) > (loss.times_es, &it.series));
+        if rank < WORST_NAMED {
+            self.worst.truncate(WORST_NAMED - 1);
+            self.worst.insert(rank, loss);
+        }
+    }
+}
+
 impl Fleet {
     fn new(horizon: Span) -> Self {
-        let (judged, shown_until, open) = (Time::MIN, Time::MIN, BTreeMap::new());
+        let (judged, shown_until, open) = (Time::MIN, Time::MIN, VecDeque::new());
         let facts = FleetFacts {
             horizon,
             judged,
@@ -198,7 +228,27 @@ impl Fleet {
             reported: None,
             cache: None,
         };
-        Self { facts, breadth: Breadth::default(), counted: 0, quiet_since: (0, Time::MIN) }
+        Self { facts, breadth: Breadth::default(), counted: 0, quiet_since: (0, Time::MIN), last_place: 0 }
+    }
+
+    /// The next loss is mostly for the period of the last one, or for the one after.
+    fn count_of(&mut self, period: Time) -> &mut TailCount {
+        let open = &mut self.facts.open;
+        let is_at = |place: &usize| open.get(*place).is_some_and(|entry| entry.0 == period);
+        let place = [self.last_place, self.last_place + 1].into_iter().find(is_at).unwrap_or_else(|| {
+            let place = if open.back().is_none_or(|newest| newest.0 < period) {
+                open.len()
+            } else {
+                open.partition_point(|entry| entry.0 < period)
+            };
+            if open.get(place).is_none_or(|entry| entry.0 != period) {
+                open.insert(place, (period, TailCount::default()));
+            }
+            place
+        });
+        self.facts.is_out_of_step |= open.len() - place > IN_STEP;
+        (self.counted, self.last_place) = (self.counted + 1, place);
+        &mut open[place].1
     }
 
     /// Whether losses have come since the clock last looked.
@@ -221,7 +271,9 @@ impl Fleet {
             _ => reported.next().map(|(period, _)| period),
         };
         let has_shrunk = open.len() > MOST_THIN_PERIODS && (*size > 0 || is_quiet);
-        complete.or_else(|| has_shrunk.then(|| open.keys().nth_back(MOST_THIN_PERIODS))?).copied()
+        complete
+            .or_else(|| has_shrunk.then(|| open.iter().map(|(period, _)| period).nth_back(MOST_THIN_PERIODS))?)
+            .copied()
     }
 
     fn judge(&mut self, period: Time, count: TailCount, clock: Option<Time>) -> Option<Detail> {

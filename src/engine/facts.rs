@@ -3,7 +3,7 @@
 //! These types and those that they name are the state format. A new field needs a serde default, and any other change
 //! needs a new format and a migration. What an algorithm derives is a [`Cache`], which may be left out.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -69,7 +69,8 @@ pub struct FleetFacts {
     pub latest_size: u32,
     /// Losses have come for periods long past, as when series come one after another, so more of them may follow.
     pub is_out_of_step: bool,
-    pub open: BTreeMap<Time, TailCount>,
+    /// The periods that have yet to be judged, in order.
+    pub open: VecDeque<(Time, TailCount)>,
     /// The latest period with tail losses, while they are market-wide or were a moment ago.
     pub finding: Option<BreadthEvidence>,
     pub shown_until: Time,

@@ -40,6 +40,7 @@ impl History {
         Self { losses: Ring::of(capacity, self.newest(usize::MAX)), ..self.clone() }
     }
 
+    #[inline]
     pub(super) fn push(&mut self, TimedLoss { time, loss }: TimedLoss, marks: Option<Marks>) {
         self.losses.push(loss);
         self.timeline.push(time, self.losses.capacity());

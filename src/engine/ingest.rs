@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{
-    Context, Engine, Series, Settings, Tally, breadth::Moment, facts::Role, rules::companion_name, series::Output,
-};
+use super::{Context, Engine, Series, Settings, breadth::Moment, facts::Role, rules::companion_name, series::Output};
 use crate::{
-    record::{Batch, Kind, Reason, Record, Rejection},
+    record::{Batch, Reason, Record, Rejection},
     returns::is_daily,
     time::{Span, Time},
 };
@@ -18,16 +16,11 @@ const COARSE_BARS: i64 = 15;
 
 impl Engine {
     pub(super) fn take(&mut self, batch: &Batch, settle: bool, context: &mut Context<'_>) {
-        batch.rejections().iter().for_each(|rejection| self.reject(rejection.clone(), context));
-        batch.unlisted().iter().for_each(|(&reason, &records)| self.tally.count(reason, records, context.arrival));
+        self.count_rejections(batch, context);
         let mut touched = Vec::new();
         for (index, record) in batch.records().enumerate() {
             context.observer.at_record(index);
-            match self.take_record(record, context) {
-                Ok(position) if settle => touched.extend(position),
-                Ok(_) => {}
-                Err(rejection) => self.reject(rejection.of(record.series), context),
-            }
+            touched.extend(self.take_record(record, context).filter(|_| settle));
         }
         if let Some(now) = context.arrival.clock.filter(|_| settle) {
             touched.sort_unstable();
@@ -39,17 +32,34 @@ impl Engine {
         self.books.settle(&mut self.table, false, context);
     }
 
+    /// Of the lines that gave no record.
+    pub(super) fn count_rejections(&mut self, batch: &Batch, context: &mut Context<'_>) {
+        batch.rejections().iter().for_each(|rejection| self.reject(rejection.clone(), context));
+        batch.unlisted().iter().for_each(|(&reason, &records)| self.tally.count(reason, records, context.arrival));
+    }
+
+    #[cold]
     fn reject(&mut self, rejection: Rejection, context: &mut Context<'_>) {
         self.tally.count(rejection.reason, 1, context.arrival);
         context.observer.rejected(rejection);
     }
 
-    /// Returns the position of its series, if it has one.
-    fn take_record(&mut self, record: Record<'_>, context: &mut Context<'_>) -> Result<Option<usize>, Rejection> {
-        let Some(position) = self.table.position(record.series) else { return self.found_series(record, context) };
-        self.change_series(position, context, |series, output| series.take(record, output))?;
-        self.feed_companions(position, record, context);
-        Ok(Some(position))
+    /// Returns the position of its series, unless it is refused.
+    pub(super) fn take_record(&mut self, record: Record<'_>, context: &mut Context<'_>) -> Option<usize> {
+        let outcome = match self.table.position(record.series) {
+            Some(position) => self
+                .change_series(position, context, |series, output| series.take(record, output))
+                .map(|()| Some(position)),
+            None => self.found_series(record, context),
+        };
+        let position = outcome.unwrap_or_else(|rejection| {
+            self.reject(rejection.of(record.series), context);
+            None
+        })?;
+        if self.table.all()[position].wants_companions() {
+            self.feed_companions(position, record, context);
+        }
+        Some(position)
     }
 
     /// Runs `change` on a series, and tells its books from when that has changed it.
@@ -62,7 +72,7 @@ impl Engine {
         let series = self.table.edit(position);
         let (was_stale, revision) = (series.stale_cause().is_some(), series.risk.revision);
         // A companion's records were counted when its source took them.
-        let tally = if *series.role() == Role::Fed { &mut self.tally } else { &mut Tally::default() };
+        let tally = matches!(series.role(), Role::Fed).then_some(&mut self.tally);
         let inner = Context { arrival: context.arrival, observer: &mut *context.observer };
         let outcome =
             change(series, &mut Output { context: inner, tally, fleets: &mut self.fleets, steps: &mut self.steps });
@@ -79,6 +89,7 @@ impl Engine {
     }
 
     /// A series is not founded on a record that it refuses.
+    #[cold]
     fn found_series(&mut self, record: Record<'_>, context: &mut Context<'_>) -> Result<Option<usize>, Rejection> {
         if self.is_full() {
             let detail =
@@ -88,14 +99,13 @@ impl Engine {
         let mut series = Series::new(record.series, record.kind, Role::Fed, self.resolver.settings(record.series));
         let inner = Context { arrival: context.arrival, observer: &mut *context.observer };
         let mut output =
-            Output { context: inner, tally: &mut self.tally, fleets: &mut self.fleets, steps: &mut self.steps };
+            Output { context: inner, tally: Some(&mut self.tally), fleets: &mut self.fleets, steps: &mut self.steps };
         let changed_from = series.take(record, &mut output)?;
         if series.last_time().is_none() {
             return Ok(None);
         }
         let position = self.insert(series);
         self.books.follow(position, changed_from, &mut self.table, context);
-        self.feed_companions(position, record, context);
         Ok(Some(position))
     }
 
@@ -116,12 +126,8 @@ impl Engine {
     fn feed_companions(&mut self, source: usize, record: Record<'_>, context: &mut Context<'_>) {
         let series = &self.table.all()[source];
         let horizon = series.sampler.horizon();
-        let has_ticks = || horizon.is_some_and(is_daily) && series.sampler.has_ticks() && record.kind == Kind::Price;
-        let bars: SmallVec<[Span; 4]> = match &series.risk.settings().also_watch {
-            Some(bars) => bars.iter().copied().collect(),
-            None if !series.companions.is_empty() || has_ticks() => [Span::MINUTE].into_iter().collect(),
-            None => return,
-        };
+        let bars =
+            SmallVec::<[Span; 4]>::from_slice(series.risk.settings().also_watch.as_deref().unwrap_or(&[Span::MINUTE]));
         let is_date = record.time.is_some_and(|time| series.sampler.is_dated_close(time, series.sampling()));
         let spacing = horizon.filter(|_| !series.sampler.has_marks()).max(is_date.then_some(Span::DAY));
         // Records that are far coarser than a companion's bar, such as the daily history, are none of its business.

@@ -128,11 +128,6 @@ pub trait Observer {
         self.rejected(rejection);
     }
 
-    /// Whether it needs [`Self::observed`].
-    fn watches_losses(&self) -> bool {
-        true
-    }
-
     /// A series has taken a loss.
     fn observed(&mut self, _risk: &RiskState) {}
 }
@@ -140,10 +135,6 @@ pub trait Observer {
 impl Observer for Vec<Event> {
     fn event(&mut self, event: Event) {
         self.push(event);
-    }
-
-    fn watches_losses(&self) -> bool {
-        false
     }
 }
 

@@ -56,6 +56,7 @@ impl Monitor {
     /// Takes a loss that `losses` has just taken, and the forecast that was made for it.
     ///
     /// The detector sees it `adjusted` for the time of day.
+    #[inline]
     pub(super) fn observe(&mut self, loss: f64, adjusted: f64, forecast: Risk, losses: &Ring<f64>) -> Option<Break> {
         if let Some(risk) = self.risk() {
             self.record.backtest.observe(loss, risk);

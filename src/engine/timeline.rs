@@ -19,6 +19,7 @@ const LONGEST_RUN_BYTES: usize = 20;
 
 impl Timeline {
     /// At least the newest `keep` times stay.
+    #[inline]
     pub fn push(&mut self, time: Time, keep: usize) {
         let step = Span(time.0.wrapping_sub(self.newest.0));
         if step != self.step {

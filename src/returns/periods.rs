@@ -26,11 +26,15 @@ const MONTHS: [(i64, i32); 4] = [(31, 1), (92, 3), (183, 6), (365, 12)];
 
 impl Calendar<'_> {
     /// The name of the period that holds `time`: its start, or for a day its date, as midnight UTC.
+    #[inline]
     pub fn period_of(self, time: Time, length: Span) -> Time {
         if length < Span::DAY {
             return time.floor(length);
         }
         let day = self.day_of(time);
+        if length == Span::DAY {
+            return day;
+        }
         match months_in(length) {
             Some(months) => month_start(day, months, 0).unwrap_or(day),
             None => day.floor(length),
@@ -38,6 +42,7 @@ impl Calendar<'_> {
     }
 
     /// The first instant after the period that holds `time`.
+    #[inline]
     pub fn period_end(self, time: Time, length: Span) -> Time {
         let start = self.period_of(time, length);
         let next = months_in(length).and_then(|months| month_start(start, months, months)).unwrap_or(start + length);
@@ -51,6 +56,7 @@ impl Calendar<'_> {
             && (time.0 % Span::DAY.0 == 0 || self.zone().is_some_and(is_local_midnight))
     }
 
+    #[inline]
     fn day_of(self, time: Time) -> Time {
         let Some(zone) = self.zone().filter(|_| time.0 % Span::DAY.0 != 0) else { return time.floor(Span::DAY) };
         let date = zone.to_datetime(time.timestamp()).date();

@@ -17,7 +17,7 @@ use crate::{
 const REMEMBERED_RISES: usize = 32;
 
 impl RiskState {
-    /// Call after each loss, with what the detector of that level found.
+    /// Call with what the detector of that level found.
     pub(super) fn update_alarm(&mut self, index: usize, found: Option<Break>, context: &mut Context<'_>) {
         let time = self.history.newest_time().unwrap_or_default();
         if let Some(found) = found {
@@ -30,6 +30,7 @@ impl RiskState {
         }
     }
 
+    #[cold]
     fn report_break(&mut self, index: usize, found: Break, time: Time, context: &mut Context<'_>) {
         let (record, window) = (&mut self.monitors[index].record, self.settings.window);
         let previous = record.last_change.as_deref();

@@ -110,6 +110,7 @@ impl RiskState {
     }
 
     /// A period has closed.
+    #[inline]
     pub(super) fn observe(
         &mut self,
         loss: &Loss,
@@ -153,12 +154,13 @@ impl RiskState {
     }
 
     /// Returns how many times the usual a loss at that time of day is expected to be.
+    #[inline]
     fn learn_shape(&mut self, loss: &Loss) -> f64 {
-        if !(self.intraday && self.settings.daily_shape) {
+        if !(self.intraday && self.settings.daily_shape) || self.count < sanity::FREQUENCY_CHECK {
             return 1.0;
         }
-        let second = loss.time.whole_seconds();
-        self.shape.get_or_insert_with(|| Box::new(DailyShape::new(second))).observe(second, loss.loss)
+        let begin = || Box::new(DailyShape::new(self.history.newest_time().unwrap_or(loss.time).whole_seconds()));
+        self.shape.get_or_insert_with(begin).observe(loss.time.whole_seconds(), loss.loss)
     }
 
     fn shape_at(&self, time: Time) -> f64 {
@@ -166,17 +168,22 @@ impl RiskState {
     }
 
     /// All that follows from a loss but limits, so that it serves for the past too.
+    #[inline]
     fn analyse(&mut self, step: &Loss, factor: f64, context: &mut Context<'_>) -> Option<Standing> {
         let Loss { time, loss, marks, .. } = *step;
         self.count += 1;
-        let is_shock = self.check_shock(step, factor, false, context);
         let before = self.monitors[0].risk();
+        let may_be_shock =
+            before.is_none_or(|risk| loss > risk.es) || step.announced || self.shocks.open_period.is_some();
+        let is_shock = may_be_shock && self.check_shock(step, factor, false, context);
         self.keep(TimedLoss { time, loss }, marks);
         let adjusted = loss / factor;
         for index in 0..self.monitors.len() {
             let forecast = scaled(self.forecaster.risk(index), factor);
             let found = self.monitors[index].observe(loss, adjusted, forecast, &self.history.losses);
-            self.update_alarm(index, found, context);
+            if found.is_some() || self.monitors[index].record.alarm.is_some() {
+                self.update_alarm(index, found, context);
+            }
             if loss > forecast.var {
                 self.check_forecast_backtest(index, time, context);
             }
@@ -191,9 +198,10 @@ impl RiskState {
         self.monitors[0].risk().map(|risk| Standing { is_beyond_var: is_shock, is_shock, es: risk.es })
     }
 
+    #[inline]
     fn keep(&mut self, entry: TimedLoss, marks: Option<Marks>) {
         // The epoch was a Thursday. A Sunday is not enough, since Monday's date in Asia begins on it.
-        let is_saturday = || entry.time.floor(Span::DAY).0.div_euclid(Span::DAY.0).rem_euclid(7) == 2;
+        let is_saturday = || entry.time.0.div_euclid(Span::DAY.0).rem_euclid(7) == 2;
         if self.horizon == Some(Span::DAY) && is_saturday() && self.history.losses.capacity() < self.retention(true) {
             self.history = self.history.resized(self.retention(true));
         }

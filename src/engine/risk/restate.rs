@@ -64,6 +64,7 @@ impl Rerun {
 
 impl RiskState {
     /// Replaces the past with `moves`.
+    #[cold]
     pub(in crate::engine) fn restate(&mut self, moves: Vec<Move>, cause: Cause, context: &mut Context<'_>) {
         let old_moves = self.history.moves();
         // What it has forgotten still counts, unless nothing of the past is left.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The frequency is settled at this loss, before the shortest window is warm.
-const FREQUENCY_CHECK: u64 = 8;
+pub const FREQUENCY_CHECK: u64 = 8;
 const LAST_CHECK: u64 = 100;
 /// An irregular spacing that grows or shrinks by this factor puts unlike returns in one window.
 const HORIZON_CHANGE: i64 = 10;
@@ -18,9 +18,13 @@ const HORIZON_CHANGE: i64 = 10;
 impl RiskState {
     /// Call after each loss.
     pub(super) fn check_sanity(&mut self, time: Time, horizon: Option<Span>, context: &mut Context<'_>) {
-        if self.count > LAST_CHECK && horizon == self.horizon {
-            return;
+        if self.count <= LAST_CHECK || horizon != self.horizon {
+            self.check_frequency_and_kind(time, horizon, context);
         }
+    }
+
+    #[cold]
+    fn check_frequency_and_kind(&mut self, time: Time, horizon: Option<Span>, context: &mut Context<'_>) {
         if let (Some(old), Some(new)) = (self.horizon, horizon)
             && self.count > LAST_CHECK
             && old.max(new) >= old.min(new).times(HORIZON_CHANGE).max(Span::MINUTE)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::{Output, Series, corrections::Close};
 use crate::{
-    engine::{Context, Correction, Detail, Move, Tally, breadth::Fleets, risk::Cause},
+    engine::{Context, Correction, Detail, Move, breadth::Fleets, risk::Cause},
     record::Record,
     returns::{Tick, is_intraday},
     time::{Span, Time},
@@ -15,6 +15,7 @@ use crate::{
 
 impl Series {
     /// Says whether the record is from the time that it has had already, and so needs nothing more.
+    #[cold]
     pub(super) fn take_as_backfill(&mut self, record: Record<'_>, output: &mut Output<'_>) -> bool {
         let Some(newest) = self.sampler.newest().filter(|_| output.context.arrival.warm_start) else { return false };
         // A date's close stands for that day's ticks, though they came later in the day.
@@ -154,5 +155,5 @@ impl Series {
 /// Runs `work` with an output that nobody hears.
 fn quietly(output: &mut Output<'_>, work: impl FnOnce(&mut Output<'_>)) {
     let context = Context { arrival: output.context.arrival, observer: &mut Vec::new() };
-    work(&mut Output { context, tally: &mut Tally::default(), fleets: &mut Fleets::ignored(), steps: output.steps });
+    work(&mut Output { context, tally: None, fleets: &mut Fleets::ignored(), steps: output.steps });
 }

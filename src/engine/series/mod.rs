@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     record::{Kind, Reason, Record, Rejection},
-    returns::{Sampler, Sampling},
+    returns::{Sampler, Sampling, is_daily},
     time::{Span, Time},
 };
 
@@ -85,6 +85,7 @@ impl Series {
     }
 
     /// Returns the earliest time at which the record changed anything.
+    #[inline]
     pub(super) fn take(&mut self, record: Record<'_>, output: &mut Output<'_>) -> Result<Time, Rejection> {
         if self.is_book() {
             return Err(Rejection::new(record.line, Reason::WrongKind, "a book takes its losses from its members"));
@@ -114,6 +115,18 @@ impl Series {
             _ => {}
         }
         outcome.map(|()| changed_from)
+    }
+
+    /// By default a daily series of prices gets a companion once it has ticks.
+    pub(super) fn wants_companions(&self) -> bool {
+        let has_ticks = || {
+            self.sampler.has_ticks() && self.risk.kind() == Kind::Price && self.sampler.horizon().is_some_and(is_daily)
+        };
+        self.risk
+            .settings()
+            .also_watch
+            .as_ref()
+            .map_or_else(|| !self.companions.is_empty() || has_ticks(), |bars| !bars.is_empty())
     }
 
     pub(super) fn has_period_due(&self, now: Time) -> bool {

@@ -14,6 +14,8 @@ use crate::{
 
 /// The most records in a row that may be wrong.
 const LONGEST_EXCURSION: usize = 5;
+/// In a market that had another large move within this many periods before, a wild one may be real.
+const CALM_BEFORE: usize = 20;
 /// A wild move is this many usual ones. One that is also [`LARGE`] needs only [`LARGE_SURPRISE`].
 const SURPRISE: f64 = 40.0;
 const LARGE_SURPRISE: f64 = 10.0;
@@ -28,20 +30,26 @@ impl Series {
     ///
     /// Returns the time of the first, and the loss that stands in place of them all.
     pub(super) fn undo_bad_prints(&mut self, loss: &Loss, context: &mut Context<'_>) -> Option<(Time, Loss)> {
-        let (usual, kind, sampling) = (loss.usual_move, self.risk.kind(), self.sampling());
-        if loss.loss.abs() < LARGE_SURPRISE * usual || usual == 0.0 || kind != Kind::Price {
-            return None;
-        }
+        let is_surprise = loss.usual_move > 0.0 && loss.loss.abs() >= LARGE_SURPRISE * loss.usual_move;
+        if is_surprise && self.risk.kind() == Kind::Price { self.undo_reversed_move(loss, context) } else { None }
+    }
+
+    #[cold]
+    fn undo_reversed_move(&mut self, loss: &Loss, context: &mut Context<'_>) -> Option<(Time, Loss)> {
+        let (usual, kind, sampling) = (loss.usual_move, Kind::Price, self.sampling());
         let change = |loss| sampling.additive_change(kind, loss);
         let back = change(loss.loss);
         let is_wild = match sampling.is_relative(kind) {
             true => back.abs() >= LARGE || back.abs() >= LEAST.max(SURPRISE * usual),
             false => back.abs() >= SURPRISE * usual,
         };
-        let recent: Vec<Move> = self.risk.history().moves_newest_first().take(LONGEST_EXCURSION).collect();
-        let out = recent.iter().position(|entry| entry.is_gap || change(entry.loss).abs() > back.abs() / 4.0)?;
+        let recent: Vec<Move> =
+            self.risk.history().moves_newest_first().take(LONGEST_EXCURSION + CALM_BEFORE).collect();
+        let is_large = |entry: &Move| change(entry.loss).abs() > back.abs() / 4.0;
+        let out = recent.iter().take(LONGEST_EXCURSION).position(|entry| entry.is_gap || is_large(entry))?;
+        let was_calm = !recent[out + 1..].iter().take(CALM_BEFORE).any(is_large);
         let cancels = (change(recent[out].loss) + back).abs() <= (NOISE * usual).min(back.abs() / 4.0);
-        if !is_wild || !cancels || recent[out].is_gap {
+        if !is_wild || !was_calm || !cancels || recent[out].is_gap {
             return None;
         }
         let net = back + recent[..=out].iter().map(|entry| change(entry.loss)).sum::<f64>();

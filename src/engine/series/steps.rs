@@ -14,7 +14,7 @@ use crate::{
 /// Where a series sends what comes of its input.
 pub struct Output<'a> {
     pub context: Context<'a>,
-    pub tally: &'a mut Tally,
+    pub tally: Option<&'a mut Tally>,
     pub fleets: &'a mut Fleets,
     /// Empty between records. It is kept, so that a record costs no allocation.
     pub steps: &'a mut Vec<Step>,
@@ -22,6 +22,7 @@ pub struct Output<'a> {
 
 impl Series {
     /// Returns the earliest time at which the steps changed anything.
+    #[inline]
     pub(super) fn follow_steps(&mut self, output: &mut Output<'_>) -> Time {
         let (mut steps, mut changed_from) = (std::mem::take(output.steps), Time::MAX);
         for step in &steps {
@@ -32,11 +33,12 @@ impl Series {
         changed_from
     }
 
+    #[inline]
     fn follow(&mut self, step: &Step, output: &mut Output<'_>) -> Time {
         let (context, horizon) = (&mut output.context, self.sampler.horizon());
         match step {
             &Step::Accepted(time) => {
-                output.tally.accepted += u64::from(!context.arrival.warm_start);
+                output.tally.iter_mut().for_each(|tally| tally.accepted += u64::from(!context.arrival.warm_start));
                 return time;
             }
             Step::Loss(loss) => {
@@ -56,7 +58,7 @@ impl Series {
             Step::Mark => {}
             Step::Jump(jump) => self.risk.observe_jump(jump, context),
             Step::Discarded(rejection) => {
-                output.tally.count(rejection.reason, 1, context.arrival);
+                output.tally.iter_mut().for_each(|tally| tally.count(rejection.reason, 1, context.arrival));
                 context.observer.discarded(rejection.clone().of(self.name()));
             }
             &Step::Retracted(after) => return self.retract(after, context),
@@ -78,6 +80,7 @@ impl Series {
     }
 
     /// Takes back the moves after that time, and returns the first instant that this affects.
+    #[cold]
     pub(super) fn retract(&mut self, after: Time, context: &mut Context<'_>) -> Time {
         if self.risk.history().moves_newest_first().next().is_some_and(|newest| newest.time > after) {
             let mut moves = self.risk.history().moves();
@@ -97,6 +100,7 @@ impl Series {
         }
     }
 
+    #[cold]
     fn warning_of(&self, notice: Notice) -> Event {
         let horizon = self.sampler.horizon().unwrap_or_default();
         let (time, cause, advice) = match notice {

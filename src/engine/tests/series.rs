@@ -48,6 +48,31 @@ fn neither_batching_nor_storing_changes_any_event() {
 }
 
 #[test]
+fn shards_change_neither_the_events_nor_their_order() {
+    let names: Vec<String> = (0..40).map(|index| format!("S{index}")).collect();
+    let (mut random, mut noise) = (generator(1), Model::t4().start(2));
+    let records: Vec<_> = (0..40 * 600)
+        .map(|index| {
+            // Now and then a record is late, or of the wrong kind.
+            let time = day(index / 40 + if random.random_ratio(1, 900) { 0 } else { 9 });
+            let kind = if index > 40 && random.random_ratio(1, 900) { Kind::Price } else { Kind::Return };
+            Record { kind, ..record(&names[index % 40], time, noise.draw() * if index / 40 > 500 { 6.0 } else { 1.0 }) }
+        })
+        .collect();
+    let whole = Run::new(Rules::default()).replay(records.clone());
+    let (mut shards, mut events) = (Shards::new(&Rules::default()).unwrap(), Vec::new());
+    records.chunks(1000).for_each(|chunk| shards.ingest(&batch(chunk.to_vec()), &mut events));
+    let mut merged = shards.merge();
+    merged.finish(&mut events);
+    // Market-wide findings need every shard, so they come at the end.
+    let mut expected = whole.events;
+    expected.sort_by_key(|event| event.series == EVERY_SERIES);
+    assert!(expected.last().is_some_and(|last| last.series == EVERY_SERIES) && merged.tally().rejected.len() == 2);
+    assert!(events == expected && merged.tally() == whole.engine.tally());
+    assert!(merged.roster().all().iter().map(|series| series.name()).eq(&names));
+}
+
+#[test]
 fn an_alarm_ends_by_time_by_a_fall_or_by_a_further_break() {
     let story = |clear_after, stretches: &[(usize, f64)]| {
         Run::new(rules(Overrides { clear_after: Some(clear_after), ..Default::default() }))

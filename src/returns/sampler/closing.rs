@@ -20,6 +20,7 @@ const TELLING_RUN: u32 = 8;
 const TELLING_DAILY_RUN: u32 = 3;
 
 impl Sampler {
+    #[inline]
     pub(super) fn close_ended_by(&mut self, time: Time, sampling: &Sampling, steps: &mut Vec<Step>) {
         while self.records.open.first().is_some_and(|period| period.end <= time) {
             let period = self.records.open.remove(0);
@@ -55,6 +56,7 @@ impl Sampler {
         }
     }
 
+    #[inline]
     pub(super) fn close(
         &mut self,
         period: &OpenPeriod,
@@ -70,7 +72,9 @@ impl Sampler {
         let is_gap = previous.is_some_and(|previous| {
             let spacing = period.end - previous.end;
             let is_gap = self.is_gap(previous.tick, tick, spacing, sampling);
-            self.observe_spacing(previous.tick.time, tick.time, spacing, sampling, steps);
+            if Some(spacing) != self.records.horizon || self.records.odd_run.is_some() {
+                self.observe_spacing(previous.tick.time, tick.time, spacing, sampling, steps);
+            }
             is_gap || self.is_coarse()
         });
         if tick.time < sampling.from || self.kind.is_level() && start.is_none() {
@@ -134,6 +138,7 @@ impl Sampler {
     }
 
     /// What `earlier` would be at `time` if nothing had moved, after any split or reset.
+    #[inline]
     pub fn carried(&self, earlier: Tick, time: Time, sampling: &Sampling) -> f64 {
         match &sampling.daily_reset {
             _ if self.kind == Kind::Price => {
@@ -145,6 +150,7 @@ impl Sampler {
         }
     }
 
+    #[inline]
     pub(super) fn change(&self, earlier: Tick, later: Tick, sampling: &Sampling) -> f64 {
         match self.kind {
             Kind::Price => sampling.returns.between(self.carried(earlier, later.time, sampling), later.value),
@@ -154,11 +160,13 @@ impl Sampler {
     }
 
     /// The loss from one close to the next. A return or a P&L is its own change, and needs no earlier one.
+    #[inline]
     pub fn loss_between(&self, earlier: Tick, later: Tick, sampling: &Sampling) -> f64 {
         sampling.side.loss(self.change(earlier, later, sampling)).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)
     }
 
     /// Whether the change between two closes, whose periods lie `spacing` apart, must stay out of the window.
+    #[inline]
     pub fn is_gap(&self, earlier: Tick, later: Tick, spacing: Span, sampling: &Sampling) -> bool {
         self.kind.is_level()
             && (self.is_long_pause(spacing, sampling)

@@ -81,6 +81,7 @@ impl Sampler {
     }
 
     /// `arrival` is the clock when the record came, which history does not have.
+    #[inline]
     pub fn push(
         &mut self,
         record: Record<'_>,
@@ -114,6 +115,7 @@ impl Sampler {
         }
     }
 
+    #[inline]
     fn check_value(&mut self, kind: Kind, tick: Tick, sampling: &Sampling) -> Result<(), Fault> {
         if kind != self.kind {
             return Err((Reason::WrongKind, format!("a {} for a series of {}", kind.name(), self.kind.name())));

@@ -36,6 +36,7 @@ impl Sampler {
     }
 
     /// An error says why the record is out of order.
+    #[inline]
     pub(super) fn place(&self, tick: Tick, sampling: &Sampling) -> Result<Place, Fault> {
         let place = self.find_place(tick.time, sampling);
         let Some(newest) = self.records.newest else { return Ok(place) };
@@ -51,6 +52,7 @@ impl Sampler {
         if is_in_time { Ok(place) } else { Err(out_of_order(tick, newest)) }
     }
 
+    #[inline]
     fn find_place(&self, time: Time, sampling: &Sampling) -> Place {
         let open = self.records.open.last();
         if let Some(open) = open.filter(|open| !open.is_presumed_whole && (open.latest.time..open.end).contains(&time))
@@ -83,7 +85,7 @@ impl Sampler {
         }
         let is_usual_hour = || {
             let offset = Span(spacing.0.rem_euclid(Span::DAY.0));
-            !is_daily(length) || offset.min(Span(Span::DAY.0 - offset.0)) <= CLOSE_TOLERANCE
+            spacing == length || !is_daily(length) || offset.min(Span(Span::DAY.0 - offset.0)) <= CLOSE_TOLERANCE
         };
         let is_close = || {
             let repeats_close = spacing == Span::ZERO && may_continue;
@@ -98,6 +100,7 @@ impl Sampler {
     }
 
     /// Puts a record that has passed every check in its place.
+    #[inline]
     pub(super) fn take(
         &mut self,
         tick: Tick,
@@ -139,6 +142,7 @@ impl Sampler {
         steps.push(Step::Mark);
     }
 
+    #[inline]
     fn note_step(&mut self, tick: Tick, sampling: &Sampling) {
         let records = &mut self.records;
         let step = records.newest.map(|last| tick.time - last.time);
@@ -152,6 +156,7 @@ impl Sampler {
     }
 
     /// Lets the latest period run to `end`, reopening it if it has closed.
+    #[cold]
     fn continue_period(&mut self, end: Time, time: Time, sampling: &Sampling, steps: &mut Vec<Step>) -> Time {
         if self.records.open.is_empty()
             && let Some(close) = std::mem::replace(&mut self.records.last_close, self.records.earlier_close.take())
@@ -176,6 +181,7 @@ impl Sampler {
     }
 }
 
+#[cold]
 pub fn out_of_order(tick: Tick, newest: Tick) -> Fault {
     let time = tick.time.brief();
     if tick.time == newest.time && tick.value == newest.value {

@@ -29,6 +29,7 @@ const MINUTES_IN_A_DAY: f64 = 390.0;
 
 impl Sampler {
     /// Takes a record whose value is sound, unless its time or price is suspect.
+    #[inline]
     pub(super) fn admit(
         &mut self,
         tick: Tick,
@@ -76,6 +77,7 @@ impl Sampler {
     }
 
     /// Whether a time is so far on that taking it would make the records after it late.
+    #[inline]
     fn is_odd_time(&self, last: Time, time: Time, arrival: Option<Time>, sampling: &Sampling) -> bool {
         let pause = time - last;
         let is_ahead = |is_date| guard::is_ahead_of_clock(time, arrival, is_date);
@@ -83,6 +85,7 @@ impl Sampler {
             && (self.is_long_pause(pause, sampling) || self.records.pace.usual().is_none() || is_ahead(true))
     }
 
+    #[inline]
     fn jump(&self, last: Tick, tick: Tick, sampling: &Sampling) -> Option<Jump> {
         if !sampling.is_relative(self.kind()) {
             return None;
@@ -103,12 +106,14 @@ impl Sampler {
     }
 
     /// Splits happen overnight. A switch between pounds and pence looks like one, and can happen at any time.
+    #[cold]
     fn split_between(&self, last: Tick, tick: Tick, sampling: &Sampling) -> Option<Ratio> {
         let change = (tick.value / self.carried(last, tick.time, sampling)).ln();
         let is_overnight = tick.time - last.time >= Span::HOUR.times(6);
         Ratio::resembling(change, self.usual_day()).filter(|_| is_overnight || change.abs() > 4.5)
     }
 
+    #[cold]
     fn hold(
         &mut self,
         held: Held,
@@ -129,6 +134,7 @@ impl Sampler {
         Ok(())
     }
 
+    #[cold]
     fn resolve_held(
         &mut self,
         next: Tick,
@@ -198,6 +204,7 @@ impl Sampler {
     }
 
     /// Call before a record with this time is taken.
+    #[inline]
     fn watch_for_leap(&mut self, time: Time, arrival: Option<Time>) {
         if let Some(leap) = &mut self.records.leap {
             leap.taken += 1;
@@ -212,13 +219,19 @@ impl Sampler {
             }
         });
         if is_leap && arrival.is_none_or(|now| now.0.abs_diff(time.0) > PLAINLY_NOW.0 as u64) {
-            let mut before = self.records.clone();
-            before.leap.iter_mut().for_each(|earlier| earlier.before.leap = None);
-            self.records.leap = Some(Box::new(Leap { to: time, before, taken: 1, dissenters: Vec::new() }));
+            self.remember_before_leap(time);
         }
     }
 
+    #[cold]
+    fn remember_before_leap(&mut self, to: Time) {
+        let mut before = self.records.clone();
+        before.leap.iter_mut().for_each(|earlier| earlier.before.leap = None);
+        self.records.leap = Some(Box::new(Leap { to, before, taken: 1, dissenters: Vec::new() }));
+    }
+
     /// Counts a late record against a recent leap. If that outvotes it, undoes the leap and returns `true`.
+    #[cold]
     fn outvote(&mut self, tick: Tick, arrival: Option<Time>, sampling: &Sampling, steps: &mut Vec<Step>) -> bool {
         let Some(leap) = &mut self.records.leap else { return false };
         let follows = leap.dissenters.last().or(leap.before.newest.as_ref());
