@@ -7,6 +7,7 @@ mod growing;
 mod merge;
 mod open;
 mod parquet;
+mod parquet_columns;
 mod reader;
 mod sequence;
 mod skips;

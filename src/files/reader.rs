@@ -30,47 +30,58 @@ pub struct FileReader {
 enum Rows {
     Text(Box<TextRows<'static>>),
     Parquet(Box<ParquetRows>),
-    /// A small Parquet file, decoded so that it need not stay open: its batches and notes.
+    /// The batches and notes of a small file. Decoding it on opening lets many be decoded at once, and none stay open.
     Decoded(std::vec::IntoIter<Batch>, Vec<String>),
+}
+
+impl Rows {
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        match self {
+            Self::Text(rows) => rows.next_batch(),
+            Self::Parquet(rows) => rows.next_batch(),
+            Self::Decoded(batches, _) => Ok(batches.next()),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        match self {
+            Self::Text(rows) => rows.decoder.notes(),
+            Self::Parquet(rows) => rows.notes(),
+            Self::Decoded(_, notes) => notes.clone(),
+        }
+    }
 }
 
 impl FileReader {
     pub fn open(path: &Path, options: &ReadOptions, line_base: u64, progress: &ProgressBar) -> Result<Self> {
         let series = options.name.clone().unwrap_or_else(|| open::series_name(path));
         let origin = Origin { options: options.clone(), series: Some(series), is_history: true };
-        let rows = match open::open(path, options, progress)? {
+        let mut rows = match open::open(path, options, progress)? {
             Content::Text(text) => {
                 let decoder = Decoder::reading(Format::Auto, origin).numbered_from(line_base);
                 Rows::Text(TextRows::open(text, decoder, options)?.into())
             }
-            Content::Parquet(file) => match ParquetRows::open(file, &origin, line_base)? {
-                rows if rows.cells() > SMALL_CELLS => Rows::Parquet(rows.into()),
-                mut rows => {
-                    let batches: Vec<_> =
-                        std::iter::from_fn(|| rows.next_batch().transpose()).collect::<Result<_>>()?;
-                    Rows::Decoded(batches.into_iter(), rows.notes())
-                }
-            },
+            Content::Parquet(file) => Rows::Parquet(ParquetRows::open(file, &origin, line_base)?.into()),
         };
+        let is_small = match &rows {
+            Rows::Text(rows) => rows.is_small,
+            Rows::Parquet(rows) => rows.cells() <= SMALL_CELLS,
+            Rows::Decoded(..) => true,
+        };
+        if is_small {
+            let batches: Vec<_> = std::iter::from_fn(|| rows.next_batch().transpose()).collect::<Result<_>>()?;
+            rows = Rows::Decoded(batches.into_iter(), rows.notes());
+        }
         Ok(Self { name: path.display().to_string(), rows, is_sorted: false })
     }
 
     /// Whether it was read whole on opening.
     pub fn is_small(&self) -> bool {
-        match &self.rows {
-            Rows::Text(rows) => rows.is_small,
-            Rows::Parquet(_) => false,
-            Rows::Decoded(..) => true,
-        }
+        matches!(self.rows, Rows::Decoded(..))
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let batch = match &mut self.rows {
-            Rows::Text(rows) => rows.next_batch(),
-            Rows::Parquet(rows) => rows.next_batch(),
-            Rows::Decoded(batches, _) => Ok(batches.next()),
-        };
-        batch.with_context(|| self.name.clone())
+        self.rows.next_batch().with_context(|| self.name.clone())
     }
 
     pub fn all_batches(&mut self) -> Result<Vec<Batch>> {
@@ -82,11 +93,7 @@ impl FileReader {
     }
 
     pub fn reading(&self) -> Reading {
-        let mut notes = match &self.rows {
-            Rows::Text(rows) => rows.decoder.notes(),
-            Rows::Parquet(rows) => rows.notes(),
-            Rows::Decoded(_, notes) => notes.clone(),
-        };
+        let mut notes = self.rows.notes();
         notes.extend(self.is_sorted.then(|| "rows sorted by time".to_owned()));
         Reading { notes }
     }
@@ -123,10 +130,6 @@ impl<'a> TextRows<'a> {
     fn open(mut text: Box<dyn Read + Send + 'a>, mut decoder: Decoder, options: &ReadOptions) -> Result<Self> {
         let (mut buffer, wanted) = (Vec::new(), if options.table.is_some() { STACKED_BYTES } else { HEAD_BYTES });
         let is_small = (&mut text).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
-        if is_small {
-            // So that thousands of small files need no more open files than one.
-            text = Box::new(std::io::empty());
-        }
         decoder.look_ahead(&buffer, is_small)?;
         Ok(Self { text, buffer, decoded: 0, decoder, is_small, has_ended: false, spare: Batch::default() })
     }
@@ -137,7 +140,6 @@ impl<'a> TextRows<'a> {
             return Ok(None);
         }
         self.decoder.review(&batch)?;
-        // Thousands of small files may be open at once.
         if !self.is_small {
             self.spare = batch.alike();
         }
@@ -160,7 +162,6 @@ impl<'a> TextRows<'a> {
             self.buffer.is_empty() || self.is_small && end == self.buffer.len() || self.decoder.has_ended();
         if self.has_ended {
             self.decoder.finish(batch);
-            self.buffer = Vec::new();
         }
         Ok(true)
     }

@@ -33,7 +33,7 @@ pub fn stream(
     Ok(Some(readings))
 }
 
-/// Decodes a small file whole, and sorts it if need be, while other threads do the same with others.
+/// Sorts a small file if need be, while other threads do the same with others.
 fn begin(mut reader: FileReader) -> Result<(Vec<Batch>, FileReader)> {
     if !reader.is_small() {
         return Ok((Vec::new(), reader));

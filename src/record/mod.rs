@@ -30,6 +30,7 @@ pub(crate) use price_checks::PriceChecks;
 pub(crate) use rejection::Fault;
 pub use rejection::{Reason, Rejection, excerpt};
 use serde::{Deserialize, Serialize};
+pub(crate) use times::TimeNotation;
 pub use times::{TimeUnit, parse_time};
 
 use crate::time::Time;

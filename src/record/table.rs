@@ -22,8 +22,8 @@ pub(crate) trait Row {
         None
     }
 
-    /// A cell that is stored as a time. One that is a wall clock's is given as if in UTC.
-    fn time(&self, _column: usize) -> Option<Time> {
+    /// A cell that is stored as a time or a whole number, if it need not be read as text in that notation.
+    fn time(&self, _column: usize, _notation: &TimeNotation) -> Option<Time> {
         None
     }
 }
@@ -151,12 +151,7 @@ impl Table {
         let (columns, times) = (&self.layout.time[..], &self.times);
         match columns {
             [] => return Ok(None),
-            [only]
-                if times.keeps_stored_times()
-                    && let Some(time) = row.time(*only) =>
-            {
-                return Ok(Some(time));
-            }
+            [only] if let Some(time) = row.time(*only, times) => return Ok(Some(time)),
             _ => {}
         }
         let text = joined(row, columns, " ");

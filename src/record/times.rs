@@ -140,6 +140,16 @@ impl TimeNotation {
         self.zone.is_none() && self.order.is_none()
     }
 
+    /// `None` unless numbers are epochs whose size gives their unit.
+    #[inline]
+    pub fn epoch(&self, count: i64) -> Option<Time> {
+        let unit = TimeUnit::of_epoch(count.unsigned_abs());
+        count
+            .checked_mul(unit.nanoseconds())
+            .filter(|_| self.digits == Digits::Epoch && self.format.is_none())
+            .map(Time)
+    }
+
     /// A time that ends in the name of its zone, such as `US/Eastern`.
     fn parse_with_zone_name(&self, text: &str, previous: Option<Time>) -> Option<Time> {
         let (time, name) = text.rsplit_once(' ').filter(|(_, name)| name.starts_with(char::is_uppercase))?;
