@@ -137,7 +137,13 @@ impl JsonLines {
             ..Self::default()
         };
         let mut notes = vec!["JSON lines".to_owned()];
-        let has_odd_time = |object: &Object<'_>| object.get("time").is_some_and(|raw| json.time(raw).is_none());
+        // A number such as 20230102 or 44928 is more likely a date than an epoch.
+        let could_be_date = |raw: &str| {
+            Digits::of(raw) == Digits::Calendar
+                || origin.is_history && (5..=6).contains(&raw.len()) && raw.parse::<u32>().is_ok()
+        };
+        let has_odd_time =
+            |object: &Object<'_>| object.get("time").is_some_and(|raw| json.time(raw).is_none() || could_be_date(raw));
         let is_changed = origin.options.changes_fields() || origin.is_history && origin.options.kind.is_some();
         if mostly(&|object| is_changed || !object.is_record() || has_odd_time(object)) {
             let mut seen = foldhash::HashSet::default();

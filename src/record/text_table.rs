@@ -88,7 +88,8 @@ impl TextTable {
             return Other::Header;
         }
         let label = self.table.layout.time.first().and_then(|&index| cells.get(index));
-        if label.is_some_and(|label| self.table.times.needs_day && is_subtotal(label)) {
+        let has_no_time = matches!(&fault, Fault::Skip(rejection) if rejection.reason == Reason::BadTime);
+        if has_no_time && self.table.times.needs_day && label.is_some_and(|label| is_subtotal(label)) {
             self.subtotals += 1;
             return Other::Nothing;
         }

@@ -23,6 +23,8 @@ pub(crate) struct ValueNotation {
     pub missing_words: Vec<String>,
     /// The user has not said whether the [`SENTINELS`] are real values.
     pub doubts_sentinels: bool,
+    /// One odd value stops a file. In a feed it costs only itself, since a stop would silence every series.
+    pub stops_at_odd_values: bool,
 }
 
 impl ValueNotation {
@@ -41,7 +43,7 @@ impl ValueNotation {
             (value, _) => value,
         };
         match value.map(|value| self.rescaled(value)) {
-            Some(value) if column.is_assumed && value <= 0.0 => {
+            Some(value) if column.is_assumed && value <= 0.0 && self.stops_at_odd_values => {
                 let detail = format!(
                     "{value} of {} is not above zero, so the values may not be prices: give --kind price, return or pnl",
                     excerpt(series)
@@ -80,7 +82,8 @@ impl ValueNotation {
             }
         };
         if self.is_doubted(value, column.kind) {
-            return Err(Fault::stop(line, Reason::BadValue, sentinel_advice(value)));
+            let rejection = Rejection::new(line, Reason::BadValue, sentinel_advice(value)).of(series);
+            return Err(if self.stops_at_odd_values { Fault::Stop(rejection) } else { Fault::Skip(rejection) });
         }
         Ok((!self.missing_numbers.contains(&value)).then(|| if has_unit { value } else { value / column.per_one }))
     }

@@ -190,6 +190,7 @@ fn plain_cases() -> Vec<(String, Right)> {
         ),
         (prices(",A US Equity,B LN Equity\n,Last Price,Last Price\nDates,PX_LAST,PX_LAST"), BothPrices),
         (prices("Date,A.L,B.O"), BothPrices),
+        (table("", |day| format!(r#"{{"series":"A","time":{},"price":{}}}"#, day.date("%Y%m%d"), day.price)), Price),
         (prices("Date,LOW.N,ABC.PL"), BothPrices),
         (prices("Date,ABC,NAV"), BothPrices),
         (prices("Date,PNL.L,C"), BothPrices),
@@ -411,6 +412,8 @@ fn a_request_is_read_or_refused_as_a_file_is() {
             assert_read(&arguments(advice).chunks(2).map(parameter).collect::<String>(), &text, right);
         }
     }
+    let odd_values = "Date,A,B\n2023-01-02,1,2\n2023-01-03,1,2\n2023-01-04,0,2\n2023-01-05,1,-999\n2023-01-06,1,2\n";
+    assert_holds(&post("", odd_values).1, &["\"accepted\":8", "\"rejected\":2", "--missing=-999"]);
     assert_eq!(post("&colum=Close", &dated("%F")).0, 400);
 }
 

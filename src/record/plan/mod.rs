@@ -177,6 +177,7 @@ impl<'a> Planner<'a> {
             addend,
             missing_numbers: options.missing.iter().filter_map(parse_number).collect(),
             missing_words: options.missing.clone(),
+            stops_at_odd_values: self.origin.is_history,
             doubts_sentinels: options.missing.is_empty() && !self.is_trusted(),
         })
     }

@@ -64,7 +64,7 @@ impl Planner<'_> {
                 refuse_frequent_sentinels(&values)?;
             }
             match column.kind {
-                _ if values.cells.len() < ENOUGH || self.options.add.is_some() => {}
+                _ if values.cells.len() < ENOUGH && !column.is_assumed || self.options.add.is_some() => {}
                 Kind::Price if self.options.kind.is_none() => self.check_prices(&values, column)?,
                 Kind::Return => self.check_returns(&values, table, column)?,
                 _ => {}
