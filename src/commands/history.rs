@@ -31,7 +31,7 @@ pub struct HistoryArgs {
     level: Vec<Level>,
     /// Discard returns before this date or time
     #[arg(long, value_name = "TIME")]
-    from: Option<Time>,
+    pub(super) from: Option<Time>,
     /// Ignore records after this date or time
     #[arg(long, value_name = "TIME")]
     to: Option<End>,
@@ -70,6 +70,11 @@ pub trait Watcher: Sized {
         false
     }
 
+    /// Losses and events before this time only warm the engine up.
+    fn since(&self) -> Time {
+        Time::MIN
+    }
+
     /// Sees the events so far after each batch, and may take them.
     fn after_batch(&mut self, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
@@ -97,8 +102,10 @@ pub struct Seen<'a, W> {
 
 impl<W: Watcher> Observer for Seen<'_, W> {
     fn event(&mut self, event: Event) {
-        self.events.push(event);
-        self.causes.push(self.record);
+        if event.time >= self.watcher.since() {
+            self.events.push(event);
+            self.causes.push(self.record);
+        }
     }
 
     #[inline]
@@ -115,6 +122,9 @@ impl<W: Watcher> Observer for Seen<'_, W> {
 
     #[inline]
     fn observed(&mut self, track: &RiskState) {
+        if track.history().newest_time().is_some_and(|time| time < self.watcher.since()) {
+            return;
+        }
         self.watcher.observed(track);
         if self.args.report.is_some() {
             self.recording.observe(track);
@@ -206,17 +216,23 @@ impl HistoryArgs {
         Ok(rules)
     }
 
-    /// Refuses an output that would overwrite an input.
-    pub fn check_output(&self, output: Option<&Path>) -> Result<()> {
-        let Some(output) = output.and_then(|path| path.canonicalize().ok()) else { return Ok(()) };
-        let mut inputs = self.files.iter().chain(&self.config).filter_map(|path| path.canonicalize().ok());
-        ensure!(!inputs.any(|input| input == output), "{} is an input, and would be overwritten", output.display());
-        Ok(())
+    /// Refuses a report, or the `other` output, that would overwrite an input or each other.
+    pub fn check_outputs(&self, other: Option<&Path>) -> Result<()> {
+        for output in self.report.as_deref().into_iter().chain(other) {
+            let is_input = self.files.iter().chain(&self.config).any(|input| files::is_same_file(input, output));
+            ensure!(!is_input, "{} is an input, and would be overwritten", output.display());
+        }
+        match (&self.report, other) {
+            (Some(report), Some(other)) if files::is_same_file(report, other) => {
+                bail!("{} is given for two outputs: give each a path of its own", other.display())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `watcher` is called again if the files turn out to need sorting.
     pub fn replay<W: Watcher>(&self, rules: &Rules, watcher: impl Fn() -> Result<W>) -> Result<Replayed<'_, W>> {
-        self.check_output(self.report.as_deref())?;
+        self.check_outputs(None)?;
         let begin = || {
             let seen = Seen {
                 args: self,

@@ -7,22 +7,24 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{
     Format,
     history::{HistoryArgs, Replayed, Watcher, refuse_conflicts},
 };
 use crate::{
-    engine::{Event, Overrides, RiskState},
+    engine::{Engine, Event, Overrides, RiskState},
     files,
     publish::{Estimates, event_line, summary, view::SeriesView},
+    time::Time,
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tailwatch replay SPY.csv --column Close --estimates estimates.csv
   tailwatch replay trades.csv.gz --bar 5m --level 0.99 --report report.html
+  tailwatch replay SPY.csv --since 2008-09-01 --to 2008-12-31
   tailwatch replay desk_pnl.csv --kind pnl --format json")]
 pub struct Replay {
     /// How many returns the estimates rest on [default: 1000]
@@ -31,12 +33,15 @@ pub struct Replay {
     /// Observations of a series per false upward break [default: 10000]
     #[arg(long, value_name = "N")]
     budget: Option<f64>,
-    /// Write VaR and ES, with bands, at every observation
+    /// Write VaR and ES, with bands, at every observation: as Parquet if the name ends in .parquet, and otherwise as CSV
     #[arg(long, value_name = "OUT.csv")]
     estimates: Option<PathBuf>,
     /// Keep only every Nth row of each series' estimates, and the last
     #[arg(long, value_name = "N", default_value = "1", requires = "estimates")]
     every: NonZeroU64,
+    /// Report events, estimates and charts from this date or time on, with the history before it as their warm-up
+    #[arg(long, value_name = "TIME")]
+    since: Option<Time>,
     #[command(flatten)]
     history: HistoryArgs,
 }
@@ -44,6 +49,7 @@ pub struct Replay {
 struct Output {
     estimates: Option<Estimates<BufWriter<File>>>,
     every: u64,
+    since: Time,
     failure: Option<io::Error>,
     /// Events are printed as they come, where nothing can make the replay begin again or need them later.
     streams_events: bool,
@@ -78,6 +84,10 @@ impl Watcher for Output {
         self.estimates.is_some()
     }
 
+    fn since(&self) -> Time {
+        self.since
+    }
+
     fn after_batch(&mut self, events: &mut Vec<Event>) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err).context("the estimates cannot be written")?;
         if self.streams_events { print_events(&std::mem::take(events)) } else { Ok(()) }
@@ -89,19 +99,24 @@ impl Replay {
         let history = &self.history;
         let rules = history.rules(Overrides { window: self.window, budget: self.budget, ..Overrides::default() })?;
         refuse_conflicts(&rules)?;
-        history.check_output(self.estimates.as_deref())?;
+        history.check_outputs(self.estimates.as_deref())?;
+        let since = self.since.unwrap_or(Time::MIN);
+        ensure!(since <= rules.to, "--since is after --to");
         let is_json = history.format == Format::Json;
         let streams_events =
             is_json && history.report.is_none() && history.files.iter().any(|path| files::is_stream(path));
         let mut replayed = history.replay(&rules, || {
             let create = |path: &PathBuf| {
+                let is_parquet = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet"));
                 File::create(path)
-                    .and_then(|file| Estimates::new(BufWriter::new(file)))
+                    .map(BufWriter::new)
+                    .and_then(if is_parquet { Estimates::parquet } else { Estimates::csv })
                     .with_context(|| path.display().to_string())
             };
             Ok(Output {
                 estimates: self.estimates.as_ref().map(create).transpose()?,
                 every: self.every.get(),
+                since,
                 failure: None,
                 streams_events,
             })
@@ -109,13 +124,14 @@ impl Replay {
 
         let output = &mut replayed.seen.watcher;
         for track in replayed.engine.roster().all().iter().map(|series| series.track()) {
-            if !output.is_kept(track) {
+            if !output.is_kept(track) && track.history().newest_time() >= Some(since) {
                 output.add(track);
             }
         }
         output.failure =
-            output.failure.take().or(output.estimates.as_mut().and_then(|estimates| estimates.flush().err()));
+            output.failure.take().or(output.estimates.take().and_then(|estimates| estimates.finish().err()));
         output.after_batch(&mut Vec::new())?;
+        replayed.notes.extend(self.note_on_period(&replayed.engine)?);
         replayed.write_report("tailwatch replay", |_| {})?;
         if is_json {
             replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
@@ -126,6 +142,27 @@ impl Replay {
         // Freeing each of many series would only delay the exit.
         std::mem::forget(replayed);
         Ok(())
+    }
+
+    fn note_on_period(&self, engine: &Engine) -> Result<Option<String>> {
+        let mut tracks = engine.roster().all().iter().map(|series| series.track());
+        if let Some(since) = self.since {
+            let date = since.brief();
+            ensure!(
+                tracks.any(|track| track.history().newest_time() >= Some(since)),
+                "no return is from {date} or later"
+            );
+            return Ok(Some(format!(
+                "Events are those since {date}. Counts of returns and backtests include the history before it."
+            )));
+        }
+        let from = self.history.from.filter(|_| tracks.any(|track| track.count() < track.settings().window as u64));
+        Ok(from.map(|from| {
+            format!(
+                "--from discards the history that would fill the window. To report on this period with that history, give --since {} in its place.",
+                from.brief()
+            )
+        }))
     }
 }
 

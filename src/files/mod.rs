@@ -20,7 +20,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 pub use growing::GrowingHead;
 use indicatif::ProgressBar;
-pub use open::is_stream;
+pub use open::{is_same_file, is_stream};
 use rayon::prelude::*;
 use reader::FileReader;
 pub use reader::read_request;

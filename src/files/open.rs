@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Cursor, Read},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -78,6 +79,20 @@ pub fn refuse_binary(start: &[u8]) -> Result<()> {
 /// Whether the path can be read only once, as standard input (`-`) and pipes can.
 pub fn is_stream(path: &Path) -> bool {
     path == Path::new("-") || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// Whether writing to one path would change the file at the other, whether or not it exists yet.
+pub fn is_same_file(left: &Path, right: &Path) -> bool {
+    let place = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        let target = path.read_link().map_or(Some(path.clone()), |link| Some(path.parent()?.join(link)))?;
+        Some(target.parent()?.canonicalize().ok()?.join(target.file_name()?))
+    };
+    match (left.metadata(), right.metadata()) {
+        (Ok(left), Ok(right)) => left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino()),
+        (Err(_), Err(_)) => place(left).is_some_and(|place_of_left| Some(place_of_left) == place(right)),
+        _ => false,
+    }
 }
 
 pub fn open(path: &Path, options: &ReadOptions, progress: &ProgressBar) -> Result<Content> {

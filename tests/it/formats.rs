@@ -4,7 +4,8 @@ use std::{io::Write, sync::Arc};
 
 use parquet::{
     data_type::{ByteArrayType, DoubleType, Int32Type, Int64Type},
-    file::writer::SerializedFileWriter,
+    file::{reader::SerializedFileReader, writer::SerializedFileWriter},
+    record::RowAccessor,
     schema::parser::parse_message_type,
 };
 use tailwatch::record::{Batch, Mapping};
@@ -137,6 +138,24 @@ fn parquet_is_read_across_row_groups_with_its_nulls_dates_and_decimals() {
     Right::BothPrices.assert_replayed(&[&file, "--column", "exact"], "decimals");
     assert_holds(&succeeds(&["replay", &file]), &["60 cells without a value", "to 2023-03-02"]);
     assert_holds(&fails(&["replay", &scratch.write("cut.parquet", &bytes[..bytes.len() / 2])]), &["damaged"]);
+}
+
+#[test]
+fn estimates_in_parquet_are_those_in_csv() {
+    let scratch = Scratch::new();
+    let (file, out) = (scratch.write("a.jsonl", History::with_breaks(2, 900).text()), scratch.path("out.parquet"));
+    let expected = scratch.estimates(&[&file]);
+    succeeds(&["replay", &file, "--estimates", &out]);
+    let rows: Vec<_> = SerializedFileReader::try_from(out).unwrap().into_iter().map(Result::unwrap).collect();
+    let names: Vec<_> = rows[0].get_column_iter().map(|(name, _)| name.as_str()).collect();
+    assert_eq!((Some(&*names.join(",")), rows.len()), (scratch.read("estimates.csv").lines().next(), expected.len()));
+    for (row, cells) in rows.iter().zip(&expected) {
+        assert_eq!(
+            (&tailwatch::time::Time(row.get_long(0).unwrap()).to_string(), row.get_string(1).unwrap()),
+            (&cells[0], &cells[1])
+        );
+        assert!((2..cells.len()).all(|index| row.get_double(index).ok() == cells[index].parse().ok()), "{cells:?}");
+    }
 }
 
 #[test]

@@ -204,10 +204,29 @@ fn the_range_is_inclusive_and_every_keeps_the_last_row() {
 }
 
 #[test]
+fn a_period_is_reported_with_the_figures_and_events_of_the_whole_history() {
+    let scratch = Scratch::new();
+    let file = scratch.write("a.jsonl", History::with_breaks(2, 900).text());
+    let (all_events, all_rows) = (events(&[&file]), scratch.estimates(&[&file]));
+    let since = all_events.last().unwrap()["time"].as_str().unwrap();
+    let later: Vec<_> = all_events.iter().filter(|event| event["time"].as_str() >= Some(since)).cloned().collect();
+    assert!(later.len() < all_events.len());
+    assert_eq!(events(&[&file, "--since", since]), later);
+    let rows = scratch.estimates(&[&file, "--since", since]);
+    assert!(!rows.is_empty() && rows.iter().eq(all_rows.iter().filter(|row| row[0].as_str() >= since)));
+    assert_holds(&succeeds(&["replay", &file, "--from", since]), &["give --since"]);
+    assert_holds(&fails(&["replay", &file, "--since", "2200-01-01"]), &["no return is from 2200-01-01"]);
+}
+
+#[test]
 fn mistakes_in_the_options_are_refused_before_anything_is_overwritten() {
     let scratch = Scratch::new();
     let file = scratch.write("a.jsonl", History::with_breaks(1, 30).text());
     assert_holds(&fails(&["replay", &file, "--estimates", &file]), &["is an input"]);
+    assert_holds(
+        &fails(&["replay", &file, "--estimates", &scratch.path("out"), "--report", &scratch.path("./out")]),
+        &["two outputs"],
+    );
     assert_holds(&fails(&["replay", &file, "--level", "97.5"]), &["such as 0.975"]);
     assert_holds(&fails(&["replay", &file, "--window", "20"]), &["at least 40"]);
     assert_holds(&succeeds(&["replay", &file]), &["30 returns", "Still warming"]);
