@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     config::{Config, LogFormat, Purpose},
-    daemon::{Consent, Daemon, logging},
+    daemon::{Daemon, StartOptions, logging},
     sources::demo,
 };
 
@@ -41,6 +41,9 @@ pub struct Run {
     /// Start although the state is damaged, with what is left of it
     #[arg(long)]
     accept_loss: bool,
+    /// Start although the config would discard stored returns or positions
+    #[arg(long)]
+    discard_history: bool,
     #[command(flatten)]
     server: Demo,
 }
@@ -52,10 +55,12 @@ fn address(text: &str) -> Result<SocketAddr> {
 
 impl Demo {
     pub fn run(self) -> Result<()> {
-        self.start(true, Consent::default(), || Config::parse(demo::CONFIG, Path::new("demo.toml"), Purpose::Daemon))
+        self.start(true, StartOptions::default(), || {
+            Config::parse(demo::CONFIG, Path::new("demo.toml"), Purpose::Daemon)
+        })
     }
 
-    fn start(self, demo: bool, consent: Consent, load: impl Fn() -> Result<Config> + 'static) -> Result<()> {
+    fn start(self, demo: bool, options: StartOptions, load: impl Fn() -> Result<Config> + 'static) -> Result<()> {
         let reload = move || {
             let mut config = load()?;
             let server = &mut config.server;
@@ -65,13 +70,15 @@ impl Demo {
         };
         let config = reload()?;
         let _flushes_when_dropped = logging::start(config.server.log_format);
-        Daemon { config, reload: Box::new(reload), demo, consent }.run()
+        Daemon { config, reload: Box::new(reload), demo, options }.run()
     }
 }
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        self.server.start(false, Consent { accept_loss: self.accept_loss }, move || {
+        let (accept_loss, discard_history) = (self.accept_loss, self.discard_history);
+        let options = StartOptions { accept_loss, discard_history, has_config: self.config.is_some() };
+        self.server.start(false, options, move || {
             let mut config = Config::load(self.config.as_deref(), Purpose::Daemon)?;
             config.server.state_dir = self.state_dir.clone().or(config.server.state_dir);
             Ok(config)

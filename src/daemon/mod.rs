@@ -9,16 +9,18 @@ mod listener;
 pub mod logging;
 mod scrape;
 mod shared;
+mod start;
 mod supervisor;
 mod tcp;
 mod webhook;
 mod worker;
 
-use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};
+use std::{io::IsTerminal, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use sd_notify::NotifyState;
 use shared::Shared;
+pub use start::StartOptions;
 use supervisor::Supervisor;
 use tokio::{
     net::TcpListener,
@@ -29,7 +31,6 @@ use worker::Worker;
 use crate::{
     config::{Config, Server},
     sources::{demo, stream},
-    store::{self, StateDir, Store},
 };
 
 /// How long connections get to finish at shutdown.
@@ -45,14 +46,7 @@ pub struct Daemon {
     pub reload: Box<dyn Fn() -> Result<Config>>,
     /// Runs on the simulated market, and stores nothing.
     pub demo: bool,
-    pub consent: Consent,
-}
-
-/// What the operator has agreed to lose at this start.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Consent {
-    /// State that is damaged or missing.
-    pub accept_loss: bool,
+    pub options: StartOptions,
 }
 
 impl Daemon {
@@ -80,7 +74,7 @@ impl Daemon {
         let access = access::Access::new(&self.config)?;
         let ports = Ports::bind(&self.config.server).await?;
         let histories = supervisor::read_histories(&self.config, &[])?;
-        let store = (!self.demo && !is_sharded).then(|| self.open_state()).transpose()?;
+        let store = (!self.demo && !is_sharded).then(|| start::open_state(&self.config, self.options)).transpose()?;
 
         let (shared, worker) = Worker::start(store, access, is_sharded)?;
         let mut supervisor = Supervisor::new(shared.clone());
@@ -112,16 +106,6 @@ impl Daemon {
         }
         shared.queue.stop();
         worker.join().ok().context("the engine's thread failed")?
-    }
-
-    fn open_state(&self) -> Result<Store> {
-        let Server { state_dir, journal_megabytes, .. } = &self.config.server;
-        let path = state_dir.as_deref().unwrap_or(Path::new(store::DEFAULT_DIR));
-        let open = || {
-            let recovery = store::recover(StateDir::open(path)?, self.consent.accept_loss)?;
-            recovery.resume(*journal_megabytes)
-        };
-        open().with_context(|| format!("the state directory {}", path.display()))
     }
 }
 

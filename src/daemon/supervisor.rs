@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use tokio::task::{JoinHandle, block_in_place};
 
-use super::{access::Access, logging::RejectionLog, shared::Shared, webhook::Webhooks};
+use super::{access::Access, logging::RejectionLog, shared::Shared, start, webhook::Webhooks};
 use crate::{
     config::{Config, History},
     engine::{Act, Arrival, Command, Input},
@@ -31,6 +31,7 @@ impl Supervisor {
     pub async fn reload(&mut self, config: Result<Config>) {
         let outcome = async {
             let config = config?;
+            block_in_place(|| start::refuse_discards(&self.shared.ledger.lock().engine, &config))?;
             let (access, histories) = (Access::new(&config)?, read_histories(&config, &self.loaded)?);
             self.configure(&config, histories).await.map(|()| self.shared.access.replace(access))
         }

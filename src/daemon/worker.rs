@@ -108,10 +108,6 @@ impl Worker {
                 read(&self.shared.ledger.lock());
                 return self.hand_on(commit, job.reply.zip(Some(Ok(Default::default()))));
             }
-            Work::Visit(visit) if is_writable => {
-                visit(&mut self.shared.ledger.lock());
-                return self.hand_on(commit, job.reply.zip(Some(Ok(Default::default()))));
-            }
             _ => None,
         };
         match (answer, &job.work) {

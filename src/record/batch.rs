@@ -99,6 +99,12 @@ impl Batch {
         self.rows.as_chunks().0.as_chunks().0
     }
 
+    /// Whether every row has its name, which a batch that was read from a file may lack.
+    pub fn is_whole(&self) -> bool {
+        let rest = self.rows().iter().try_fold(self.names.as_str(), |names, row| names.get(name_len(row)..));
+        rest == Some("")
+    }
+
     pub fn rejections(&self) -> &[Rejection] {
         &self.rejections
     }

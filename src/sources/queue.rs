@@ -25,8 +25,6 @@ pub enum Work {
     },
     /// Looks at the state in its turn.
     Read(Box<dyn FnOnce(&Ledger) + Send>),
-    /// Runs in its turn, and is not logged.
-    Visit(Box<dyn FnOnce(&mut Ledger) + Send>),
     Stop,
 }
 
@@ -75,16 +73,6 @@ impl Queue {
     ) -> Result<T, Unanswered> {
         let (sender, result) = oneshot::channel();
         _ = self.ask(Work::Read(Box::new(|ledger| _ = sender.send(read(ledger))))).await?;
-        result.await.map_err(|_| Unanswered)
-    }
-
-    /// Runs `visit` after all that is queued, and returns once the events of all that have been published.
-    pub async fn visit<T: Send + 'static>(
-        &self,
-        visit: impl FnOnce(&mut Ledger) -> T + Send + 'static,
-    ) -> Result<T, Unanswered> {
-        let (sender, result) = oneshot::channel();
-        _ = self.ask(Work::Visit(Box::new(|ledger| _ = sender.send(visit(ledger))))).await?;
         result.await.map_err(|_| Unanswered)
     }
 

@@ -16,10 +16,13 @@ use super::{
     frame::Frame,
     journal::{self, CheckedJournal},
     log::{self, LogEnd, Position},
-    reconcile::Reconciler,
+    reconcile::{Reconciled, Reconciler},
     snapshot,
 };
-use crate::{engine::Event, publish::event_line};
+use crate::{
+    engine::{Event, Input},
+    publish::event_line,
+};
 
 /// The subdirectory in which an upgrade leaves the old state.
 const OLD_STATE: &str = "format-1";
@@ -34,6 +37,8 @@ pub struct Recovery {
     log: LogEnd,
     journal: CheckedJournal,
     unpublished: Vec<Event>,
+    /// How many published breaks and ends of alarms the log did not give again.
+    reinstated: usize,
     /// What is lost, in words.
     losses: Vec<String>,
     /// The entries that crash the engine, with their bytes.
@@ -63,6 +68,7 @@ pub fn recover(dir: StateDir, accept_loss: bool) -> Result<Recovery> {
         log: LogEnd::default(),
         journal: CheckedJournal::empty(),
         unpublished: Vec::new(),
+        reinstated: 0,
         losses: Vec::new(),
         set_aside: Vec::new(),
     };
@@ -104,7 +110,11 @@ impl Recovery {
         crashes.finish(&dir);
         self.log = log?;
         self.losses.append(&mut losses);
-        self.unpublished = events.finish();
+        let Reconciled { unpublished, to_reinstate } = events.finish();
+        (self.unpublished, self.reinstated) = (unpublished, to_reinstate.len());
+        if !to_reinstate.is_empty() {
+            self.ledger.apply(&Input::Reinstate(to_reinstate).into());
+        }
         Ok(())
     }
 
@@ -127,7 +137,13 @@ impl Recovery {
     }
 
     fn decode(&self, frame: &Frame) -> Result<Entry> {
-        if self.contents == Contents::Current { Ok(frame.decode()?) } else { format1::decode_entry(frame) }
+        if self.contents != Contents::Current {
+            return format1::decode_entry(frame, &self.ledger.engine);
+        }
+        let entry: Entry = frame.decode()?;
+        let is_torn = matches!(&entry.input, Input::Records { batch, .. } if !batch.is_whole());
+        ensure!(!is_torn, "its names do not fit its records");
+        Ok(entry)
     }
 
     /// An input that ended the daemon was never acknowledged, so it can go. Any other is the operator's to give up.
@@ -154,7 +170,8 @@ impl Recovery {
             dir.replace(&format!("set-aside-{log}-{byte}"), |file| file.write_all(bytes))?;
         }
         // A new snapshot keeps the next start from meeting the same trouble, or the old format.
-        let needs_snapshot = contents != Contents::Current || !self.losses.is_empty() || !self.set_aside.is_empty();
+        let repairs = self.losses.len() + self.set_aside.len() + self.reinstated;
+        let needs_snapshot = contents != Contents::Current || repairs > 0;
         let mut log = match (contents, needs_snapshot) {
             (Contents::Nothing, _) => Log::create(dir.clone(), 0, Position::default()),
             (_, true) => Log::create(dir.clone(), read.end.log + 1, read.end),
@@ -200,6 +217,12 @@ impl Recovery {
         if self.journal.torn_bytes > 0 {
             let bytes = self.journal.torn_bytes;
             tracing::warn!(bytes, "the end of the journal was damaged, and is written again from the log");
+        }
+        if let events @ 1.. = self.reinstated {
+            tracing::warn!(
+                events,
+                "the log no longer gives some published breaks or their ends, which stand all the same"
+            );
         }
         if let events @ 1.. = self.unpublished.len() {
             tracing::warn!(events, "the log gave events that the journal lacked, which are published now");

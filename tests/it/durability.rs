@@ -11,7 +11,7 @@ use std::{
 
 use rand::RngExt;
 
-use crate::{event_stream::suspect_prices, support::*};
+use crate::support::*;
 
 fn assert_whole(daemon: &Daemon, history: &History) {
     assert_same_estimates(daemon.json("/api/v1/series").as_array().unwrap(), history);
@@ -78,6 +78,12 @@ fn a_hundred_kills_under_load_change_nothing() {
     assert!((next - 3..bodies.len()).all(|index| post(&daemon.url, index)));
     assert_eq!(daemon.call("POST", "/api/v1/ticks", &[("idempotency-key", "5")], &bodies[6]).0, 422);
     assert_whole(&daemon, &history);
+}
+
+/// A table of one series, in which every second price is a shock.
+fn jumping_prices(rows: usize) -> String {
+    let row = |row: usize| format!("X,{},{}\n", 1_000_000_000 + row, [1, 1, 9, 9][row % 4]);
+    (0..rows).map(row).fold("series,time,price\n".to_owned(), |table, row| table + &row)
 }
 
 /// A state with two snapshots, and three entries in the log after them.
@@ -152,7 +158,8 @@ fn damage_that_would_lose_input_stops_the_start_until_the_loss_is_accepted() {
 fn a_journal_that_has_lost_events_stops_the_start_until_the_loss_is_accepted() {
     let home = Scratch::new();
     let mut daemon = Daemon::start(&home, "");
-    daemon.post(&suspect_prices(0..3000));
+    daemon.post(&jumping_prices(6000));
+    let count = daemon.events().len();
     assert!(daemon.stop().success());
     let sound = read_folder(&home.folder().join("state"));
     assert_eq!(state_files(&home, "events").len(), 2, "one file is full, and one is being written");
@@ -173,8 +180,8 @@ fn a_journal_that_has_lost_events_stops_the_start_until_the_loss_is_accepted() {
         assert_holds(&refusal(&home, &[]), &[path.rsplit('/').next().unwrap(), "--accept-loss"]);
         drop(Daemon::spawn(Daemon::command(&home, "").arg("--accept-loss")));
         let daemon = Daemon::start(&home, "");
-        daemon.call("DELETE", "/api/v1/series/S0", &[], "");
-        assert_eq!(json_lines(&daemon.get("/api/v1/events?cursor=3000"))[0]["event"], "series_removed");
+        daemon.call("DELETE", "/api/v1/series/X", &[], "");
+        assert_holds(&daemon.get(&format!("/api/v1/events?cursor={count}")), &["series_removed"]);
         assert!(daemon.events().len() > 100, "what is sound of the journal stays");
     }
 }
@@ -195,12 +202,46 @@ fn a_start_that_fails_changes_nothing() {
     assert_holds(&refusal(&home, &["--config", &config]), &["time"]);
 }
 
-/// No input is known to crash the engine, so a stored one is made to: a name is made to end inside a character.
+#[test]
+fn a_config_that_would_discard_history_is_refused_until_that_is_confirmed() {
+    let (home, book) = (Scratch::new(), "[[book]]\nname = 'BOOK'\npositions = { X = 1 }\n");
+    let config = format!("[defaults]\nbar = '5m'\n{book}");
+    let daemon = Daemon::start(&home, &config);
+    let rows = (0..300).map(|bar| format!("X,{},{}\n", 1_000_000_200 + 300 * bar, 100 + bar % 7));
+    daemon.post(&format!("series,time,price\n{}", rows.collect::<String>()));
+    daemon.call("PUT", "/api/v1/books/BOOK/positions", &[], r#"{"X": 5}"#);
+    let faults = [
+        (format!("[defaults]\nbar = '1m'\n{book}"), "returns of \\\"X\\\""),
+        ("[defaults]\nbar = '5m'".to_owned(), "set through the API"),
+        (format!("{config}[[book]]\nname = 'X'\npositions = {{ Y = 1 }}"), "a book would take"),
+    ];
+    for (other, lost) in &faults {
+        home.write("config.toml", other);
+        daemon.signal("HUP");
+        daemon.await_log(lost);
+    }
+    assert_eq!(daemon.metric("config_last_reload_successful"), Some(0.0));
+    drop(daemon);
+    assert_holds(&refusal(&home, &[]), &["--config", "--discard-history"]);
+    for (other, lost) in &faults {
+        let said = refusal(&home, &["--config", &home.write("other.toml", other)]);
+        assert_holds(&said, &[&lost.replace('\\', ""), "--discard-history"]);
+    }
+    let daemon = Daemon::start(&home, &config);
+    assert!(daemon.json("/api/v1/series/X")["observations"].as_u64() >= Some(298));
+    assert_eq!(daemon.json("/api/v1/books/BOOK")["holdings"][0]["amount"], 5.0);
+    drop(daemon);
+    let daemon = Daemon::spawn(Daemon::command(&home, &faults[0].0).arg("--discard-history"));
+    assert_eq!(daemon.json("/api/v1/series/X")["observations"], 0);
+}
+
+/// No input is known to crash the engine, so the stored settings of one series are left without a level.
 #[test]
 fn an_input_that_crashes_the_engine_does_not_crash_every_start() {
+    let config = "[[series]]\nmatch = 'WX'\nlevels = [0.9]";
     for was_acknowledged in [false, true] {
         let home = Scratch::new();
-        let daemon = Daemon::start(&home, "");
+        let daemon = Daemon::start(&home, config);
         daemon.post(&History::with_breaks(1, 300).text());
         let before_the_input = fs::read(home.path("state/committed")).unwrap();
         let (key, body) = ([("idempotency-key", "k")], "series,return\nWX,0.1\nYZ,0.1\n");
@@ -208,16 +249,19 @@ fn an_input_that_crashes_the_engine_does_not_crash_every_start() {
         drop(daemon);
         edit_file(&state_files(&home, "log")[0], |bytes| {
             let mut frames = frames(bytes);
-            edit_frame(frames.last_mut().unwrap(), |entry| {
-                let names = entry.windows(4).position(|bytes| bytes == b"WXYZ").unwrap();
-                entry[names..names + 4].copy_from_slice("WéZ".as_bytes());
+            edit_frame(&mut frames[1], |config| {
+                // In MessagePack, 0x91 begins a list of one and 0x90 is an empty list.
+                let levels = config.windows(7).position(|bytes| bytes == b"levels\x91").unwrap() + 6;
+                config.splice(levels..levels + 10, [0x90]);
             });
+            // Nine bytes are put back, so that later entries stay where they were.
+            edit_frame(&mut frames[1], |config| config.extend([0; 9]));
             *bytes = frames.concat();
         });
         if !was_acknowledged {
             home.write("state/committed", before_the_input);
         }
-        let mut start = Daemon::command(&home, "");
+        let mut start = Daemon::command(&home, config);
         (0..2).for_each(|_| assert_eq!(start.output().unwrap().status.code(), Some(70)));
         if was_acknowledged {
             assert_holds(&refusal(&home, &[]), &["died while applying the input at byte", "--accept-loss"]);
@@ -228,7 +272,7 @@ fn an_input_that_crashes_the_engine_does_not_crash_every_start() {
         assert_holds(&daemon.call("POST", "/api/v1/ticks", &key, body).1, &["\"accepted\":0,\"rejected\":2"]);
         assert_eq!(state_files(&home, "set-aside").len(), 1);
         drop(daemon);
-        assert_eq!(Daemon::start(&home, "").metric("inputs_set_aside"), Some(0.0));
+        assert_eq!(Daemon::start(&home, config).metric("inputs_set_aside"), Some(0.0));
     }
 }
 
@@ -236,9 +280,7 @@ fn an_input_that_crashes_the_engine_does_not_crash_every_start() {
 fn a_flood_of_events_from_one_request_is_bounded_and_says_so() {
     let home = Scratch::new();
     let daemon = Daemon::start(&home, "");
-    let row = |row: usize| format!("X,{},{}\n", 1_000_000_000 + row, [1, 1, 9, 9][row % 4]);
-    let rows: String = (0..220_000).map(row).collect();
-    daemon.post(&format!("series,time,price\n{rows}Y,1000080000,100\nY,1000166400,1\n"));
+    daemon.post(&(jumping_prices(220_000) + "Y,1000080000,100\nY,1000166400,1\n"));
     let after_the_limit = |daemon: &Daemon| json_lines(&daemon.get("/api/v1/events?cursor=100000"));
     let last = after_the_limit(&daemon);
     assert!(last.len() < 10, "{} events are past the limit", last.len());
@@ -297,7 +339,7 @@ fn a_backup_taken_under_load_restores_to_a_state_that_the_daemon_once_had() {
 fn only_its_owner_can_read_the_state_whoever_made_the_directory() {
     let home = home_with(&read_folder(&own_file("tests/fixtures/state-1/state")));
     let mut daemon = Daemon::start(&home, &own_text("tests/fixtures/state-1/config.toml"));
-    daemon.post(&suspect_prices(0..3000));
+    daemon.post(&jumping_prices(6000));
     assert!(daemon.stop().success());
     for entry in home.folder().join("state").read_dir().unwrap().map(Result::unwrap) {
         assert_eq!(entry.metadata().unwrap().mode() & 0o077, 0, "{:?}", entry.file_name());

@@ -2,7 +2,7 @@
 //!
 //! `TAILWATCH_FUZZ_ROUNDS=200000 cargo test fuzz` runs them for longer.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{collections::HashSet, path::Path};
 
 use indicatif::ProgressBar;
 use rand::{RngExt, seq::IndexedRandom};
@@ -14,7 +14,6 @@ use tailwatch::{
     record::{Batch, Decoder, Format, Mapping, Origin, ReadOptions},
     sim::{Generator, generator},
     stats::Level,
-    store::{self, StateDir},
 };
 
 use crate::support::*;
@@ -48,7 +47,7 @@ const TOKENS: [&str; 26] = [
     ":",
 ];
 
-fn mutations(seeds: &[Vec<u8>], mut visit: impl FnMut(&[u8], &mut Generator)) {
+pub fn mutations(seeds: &[Vec<u8>], mut visit: impl FnMut(&[u8], &mut Generator)) {
     let rounds = std::env::var("TAILWATCH_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
     for round in 0..rounds {
         let mut random = generator(round);
@@ -188,29 +187,4 @@ fn vendor_messages_and_configs_are_read_or_refused() {
             Engine::new(config.rules());
         }
     });
-}
-
-#[test]
-fn damaged_state_is_recovered_or_refused_and_never_empty() {
-    let entries = own_file("tests/fixtures/state-1/state").read_dir().unwrap().map(Result::unwrap);
-    let files: Vec<_> =
-        entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect();
-    let scratch = Scratch::new();
-    for (name, sound) in &files {
-        mutations(std::slice::from_ref(sound), |bytes, random| {
-            if random.random_ratio(29, 30) {
-                return;
-            }
-            _ = fs::remove_dir_all(scratch.path("state"));
-            fs::create_dir(scratch.path("state")).unwrap();
-            files.iter().for_each(|(other, sound)| {
-                _ = scratch.write(&format!("state/{other}"), if other == name { bytes } else { sound })
-            });
-            if let Ok(recovered) =
-                StateDir::open(&scratch.folder().join("state")).and_then(|dir| store::recover(dir, false))
-            {
-                assert!(recovered.ledger.engine.roster().all().len() >= 4);
-            }
-        });
-    }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod config;
 mod daemon;
+mod damage;
 mod durability;
 mod event_stream;
 mod feeds;
@@ -23,5 +24,6 @@ mod retrospective;
 mod secrets;
 mod study;
 mod support;
+mod upgrade;
 mod webhooks;
 mod websocket;

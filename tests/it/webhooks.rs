@@ -74,7 +74,7 @@ fn by_default_a_webhook_posts_what_would_page_from_when_it_is_added() {
     let config = critical.to_owned() + &receiver.config("desk", "headers = { Authorization = 'Bearer ${HOOK_TOKEN}' }");
     let daemon = Daemon::spawn(Daemon::command(&home, &config).env("HOOK_TOKEN", "a-token"));
     assert_eq!(daemon.metric("webhook_up{webhook=\"desk\"}"), Some(1.0));
-    daemon.post(&suspect_prices(9..10));
+    daemon.post(&suspect_prices(9..11));
     let message = &receiver.await_messages(1)[0];
     assert_eq!(message["events"], json!([shocks(&daemon)[1]]), "S0 was before it, and S10 is not critical");
     assert_holds(

@@ -7,7 +7,7 @@ use serde_json::{json, value::RawValue};
 
 use crate::{
     config::WebhookFormat,
-    engine::Event,
+    engine::{EVERY_SERIES, Event},
     publish::words::{self, count, printable},
 };
 
@@ -44,10 +44,10 @@ impl Message {
     /// `line` is the event as the journal has it.
     pub fn add(&mut self, event: &Event, line: &str) {
         let Ok(json) = RawValue::from_string(line.to_owned()) else { return };
-        let is_market_wide = event.series == "*";
+        let is_market_wide = event.series == EVERY_SERIES;
         let name = if is_market_wide { "All series".to_owned() } else { printable(&event.series) };
         let sentence = format!("{name}, {}: {}", words::moment(event.time), words::describe(event));
-        let rank = (false, !is_market_wide, !event.detail.is_alarming());
+        let rank = (!event.pages(), !is_market_wide, !event.detail.is_alarming());
         self.entries.push(Entry { kind: event.detail.name(), rank, sentence, json });
         self.bytes += line.len();
         if self.format == WebhookFormat::Slack && self.entries.len() > LISTED {
