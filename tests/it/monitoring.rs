@@ -1,86 +1,22 @@
 //! The shipped rules, routing and dashboards, with a real Prometheus and Alertmanager.
 
-use std::{
-    process::Command,
-    sync::{Arc, Mutex},
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{
+    access::{BEYOND_LOOPBACK, USERS},
+    support::*,
 };
 
-use axum::{Json, Router, extract::Path, routing::post};
-use serde_json::Value;
+const DASHBOARDS: [&str; 3] = ["book", "series", "daemon"];
 
-use crate::support::*;
-
-/// The shipped files, with only their addresses and waiting times changed.
-struct Stack {
-    prometheus: u16,
-    /// Each notification, with its receiver.
-    notified: Arc<Mutex<Vec<(String, Value)>>>,
-    _parts: (Server, Server, tokio::runtime::Runtime, Scratch),
+fn dashboard(name: &str) -> Value {
+    serde_json::from_str(&own_text(&format!("deploy/grafana/dashboards/{name}.json"))).unwrap()
 }
 
-impl Stack {
-    fn start(daemons: &[&Daemon], interval: &str) -> Option<Self> {
-        let (folder, runtime, notified) =
-            (Scratch::new(), tokio::runtime::Runtime::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
-        let [prometheus, alertmanager, webhook] = [free_port(), free_port(), free_port()];
-        let inbox = notified.clone();
-        let receive = move |Path(receiver): Path<String>, Json(body): Json<Value>| async move {
-            inbox.lock().unwrap().push((receiver, body))
-        };
-        let listener = runtime.block_on(tokio::net::TcpListener::bind(("127.0.0.1", webhook))).unwrap();
-        runtime.spawn(axum::serve(listener, Router::new().route("/{receiver}", post(receive))).into_future());
-
-        let routing = own_text("deploy/alertmanager/alertmanager.yml").replace("5001", &webhook.to_string());
-        let routing =
-            routing.replace("group_wait: 1m", "group_wait: 12s").replace("group_wait: 15s", "group_wait: 10s");
-        let targets: Vec<_> = daemons.iter().map(|daemon| daemon.address()).collect();
-        let scraping = own_text("deploy/prometheus/prometheus.yml")
-            .replace("alertmanager:9093", &format!("127.0.0.1:{alertmanager}"));
-        folder.write("rules.yml", own_text("deploy/prometheus/rules.yml"));
-        let flags = |file: &str, text: String, port: u16| {
-            [format!("--config.file={}", folder.write(file, text)), format!("--web.listen-address=127.0.0.1:{port}")]
-        };
-        let [config, listen] = flags("am.yml", routing, alertmanager);
-        let storage = format!("--storage.path={}", folder.path("am"));
-        let routing = Server::start(
-            "prometheus-alertmanager",
-            alertmanager,
-            &[&config, &listen, &storage, "--cluster.listen-address="],
-        )?;
-        let [config, listen] = flags(
-            "p.yml",
-            scraping.replace("tailwatch:19750", &targets.join("\", \"")).replace("5s", interval),
-            prometheus,
-        );
-        let scraping = Server::start(
-            "prometheus",
-            prometheus,
-            &[&config, &listen, &format!("--storage.tsdb.path={}", folder.path("p"))],
-        )?;
-        Some(Self { prometheus, notified, _parts: (scraping, routing, runtime, folder) })
-    }
-
-    /// The values of the samples.
-    fn query(&self, query: &str) -> Vec<f64> {
-        let body: String = query.bytes().map(|byte| format!("%{byte:02X}")).collect();
-        let (url, form) = (
-            format!("http://127.0.0.1:{}/api/v1/query", self.prometheus),
-            [("content-type", "application/x-www-form-urlencoded")],
-        );
-        let answer = request("POST", &url, &form, format!("query={body}").as_bytes()).unwrap();
-        assert_ne!(answer.status(), 400, "{query}: {}", answer.body());
-        let answer: Value = serde_json::from_str(answer.body()).unwrap_or_default();
-        answer["data"]["result"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|sample| sample["value"][1].as_str().unwrap().parse().unwrap())
-            .collect()
-    }
-
-    fn notifications(&self, receiver: &str) -> Vec<Value> {
-        self.notified.lock().unwrap().iter().filter(|entry| entry.0 == receiver).map(|entry| entry.1.clone()).collect()
-    }
+fn list(value: &Value) -> Vec<Value> {
+    value.as_array().cloned().unwrap_or_default()
 }
 
 #[test]
@@ -102,30 +38,85 @@ fn the_rules_pass_their_tests_and_each_has_a_case_and_a_runbook_entry() {
 }
 
 #[test]
-fn a_storm_on_two_replicas_makes_one_page_and_every_break_stays_on_record() {
-    let history =
-        History::new(
-            520,
-            690,
-            |series, day| if day < 600 || series >= 500 { 1.0 } else { [8.0, 40.0][usize::from(series == 77)] },
-        );
-    let homes = [Scratch::new(), Scratch::new()];
-    let replicas = homes.each_ref().map(|home| Daemon::start(home, "[[series]]\nmatch = 'S1?'\ncritical = true"));
-    let Some(stack) = Stack::start(&replicas.each_ref(), "3s") else { return };
-    until("both replicas to be scraped", || stack.query("sum(up)") == [2.0]);
-    std::thread::scope(|scope| replicas.iter().for_each(|replica| _ = scope.spawn(|| replica.post(&history.text()))));
+fn every_alert_outlasts_the_time_between_two_notifications_of_its_route() {
+    let routing = own_text("deploy/alertmanager/alertmanager.yml");
+    let (tickets, pages) = routing.split_once("routes:").unwrap();
+    for rule in own_text("deploy/prometheus/rules.yml").split("- alert: ").skip(1) {
+        let route = if rule.contains("severity: page") { pages } else { tickets };
+        let longest_wait = route.lines().filter_map(waiting_time).map(|wait| wait.1).max();
+        let kept = rule.lines().filter_map(waiting_time).find(|wait| wait.0 == "keep_firing_for").map(|wait| wait.1);
+        assert!(longest_wait.is_some() && kept > longest_wait, "{rule}");
+    }
+}
 
-    let page = eventually("a page", || stack.notifications("page").pop());
-    let [alert] = &page["alerts"].as_array().unwrap()[..] else { panic!("{page}") };
-    let count = stack.query("count(count by (series) (ALERTS{alertname=~\"Tailwatch(Critical)?Break\"}))")[0];
-    assert!((500.0..508.0).contains(&count), "{count}");
-    assert_holds(&alert["annotations"].to_string(), &[&format!("in {count} of 520 series"), "Worst: S77 "]);
-    let row = history.replayed_estimates().into_iter().find(|row| row[1] == "S3").unwrap();
-    assert_eq!(stack.query("tailwatch_expected_shortfall{series=\"S3\"}"), [row[4].parse::<f64>().unwrap(); 2]);
+#[test]
+fn the_rules_and_dashboards_name_only_metrics_that_are_documented() {
+    let text = own_text("deploy/prometheus/rules.yml") + &DASHBOARDS.map(|name| dashboard(name).to_string()).concat();
+    let (manual, words) =
+        (own_text("docs/metrics.md"), text.split(|it: char| !it.is_alphanumeric() && !"_:".contains(it)));
+    let metrics = words.filter(|word| word.starts_with("tailwatch_")).map(|word| word.trim_end_matches("_bucket"));
+    let unknown: Vec<_> = metrics.filter(|metric| !manual.contains(&format!("`{metric}`"))).collect();
+    assert_eq!(unknown, [""; 0]);
+}
+
+#[test]
+fn a_crash_is_one_page_from_replicas_and_from_shards_and_hides_no_book_critical_series_or_limit() {
+    let history = History::new(120, 690, |_, day| if day < 670 { 1.0 } else { 8.0 });
+    let config = "[[series]]\nmatch = 'S1'\ncritical = true\n[[series]]\nmatch = 'S3'\nes_limit = 0.001\n\
+                  [[book]]\nname = 'DESK'\npositions = { S5 = 1, S7 = 1 }";
+    let homes = [(); 3].map(|()| Scratch::new());
+    // The first daemon has the even series, as in a Kafka group, and the other two are replicas with the odd ones.
+    let daemons = [(0, ""), (1, config), (2, config)].map(|(index, config)| Daemon::start(&homes[index], config));
+    std::thread::scope(|scope| {
+        for (daemon, parity) in daemons.iter().zip([0, 1, 1]) {
+            let records: String = history.0.iter().skip(parity).step_by(2).map(String::as_str).collect();
+            scope.spawn(move || daemon.post(&records));
+        }
+    });
+    let Some(stack) = Stack::start(&daemons.each_ref(), "1s", 5) else { return };
+
+    let page = eventually("the page", || stack.fired("page", "TailwatchMarketWideLosses").pop());
+    assert_holds(&page["annotations"].to_string(), &["series take part", "Worst: S"]);
+    for (alert, series) in [("CriticalBreak", "DESK"), ("CriticalBreak", "S1"), ("LimitBreach", "S3")] {
+        let is_about = |alert: &Value| alert["labels"]["series"] == series;
+        until(series, || stack.fired("page", &format!("Tailwatch{alert}")).iter().any(is_about));
+    }
+    assert!(stack.query("count(ALERTS{alertname=\"TailwatchBreak\"})") > vec![60.0]);
     // By the time that this ticket has waited its turn, any for the breaks would have come too.
-    replicas[0].post("garbage");
-    eventually("a ticket", || stack.notifications("ticket").pop());
-    assert_eq!((stack.notifications("page").len(), stack.notifications("ticket").len()), (1, 1));
+    daemons[0].post("garbage");
+    until("a ticket", || !stack.fired("ticket", "TailwatchRejectedInput").is_empty());
+    assert_eq!(
+        [stack.fired("ticket", "TailwatchBreak"), stack.fired("ticket", "TailwatchShock")].concat(),
+        [json!(0); 0]
+    );
+    assert_eq!(stack.fired("page", "TailwatchMarketWideLosses").len(), 1);
+}
+
+#[test]
+fn every_shock_is_sent_as_firing_while_a_break_is_open_and_prometheus_needs_its_token() {
+    let home = Scratch::new();
+    let config = format!("{BEYOND_LOOPBACK}anonymous_writes = true\n{USERS}[[series]]\nmatch = 'S1'\ncritical = true");
+    let daemon = Daemon::start(&home, &config);
+    daemon.post(&History::new(3, 690, |series, day| if series == 0 && day > 640 { 8.0 } else { 1.0 }).text());
+    let Some(stack) = Stack::start(&[&daemon], "500ms", 20) else { return };
+    until("the break's ticket", || !stack.fired("ticket", "TailwatchBreak").is_empty());
+
+    let mut shocks = Vec::new();
+    for round in 0..4 {
+        for (series, receiver, alert) in [("S1", "page", "TailwatchCriticalShock"), ("S2", "ticket", "TailwatchShock")]
+        {
+            let count = || stack.query(&format!("tailwatch_shocks_total{{series=\"{series}\"}}"))[0];
+            let (number, time) = (count() + 1.0, 1_000_080_000 + 86_400 * (690 + round));
+            daemon.post(&json!({ "series": series, "time": time, "return": -0.3 * f64::from(1 << round) }).to_string());
+            let query = format!("ALERTS{{series=\"{series}\", shock=\"{number}\"}}");
+            until(&query, || !stack.query(&query).is_empty());
+            shocks.push((receiver, alert, series, number.to_string()));
+        }
+    }
+    for (receiver, alert, series, number) in shocks {
+        let is_it = |alert: &Value| alert["labels"]["series"] == series && alert["labels"]["shock"] == number;
+        until(&format!("shock {number} of {series}"), || stack.fired(receiver, alert).iter().any(is_it));
+    }
 }
 
 #[test]
@@ -138,7 +129,7 @@ fn a_quiet_day_on_ten_thousand_series_is_a_ticket_and_no_page() {
         };
         daemon.post(&("time,series,return\n".to_owned() + &(0..350_000).map(row).collect::<String>()));
     }
-    let Some(stack) = Stack::start(&[&daemon], "10s") else { return };
+    let Some(stack) = Stack::start(&[&daemon], "10s", 5) else { return };
     until("a ticket for lone breaks", || {
         stack.notifications("ticket").iter().any(|ticket| ticket.to_string().contains("broken upward"))
     });
@@ -149,33 +140,35 @@ fn a_quiet_day_on_ten_thousand_series_is_a_ticket_and_no_page() {
 #[test]
 fn the_demos_break_reaches_the_webhook_and_every_dashboard_query_has_data() {
     let daemon = Daemon::demo();
-    let Some(stack) = Stack::start(&[&daemon], "3s") else { return };
-    until("the break to be notified", || {
-        stack.notified.lock().unwrap().iter().any(|entry| entry.1.to_string().contains("broken upward"))
-    });
+    let Some(stack) = Stack::start(&[&daemon], "3s", 5) else { return };
+    until("the break to be notified", || !stack.fired("page", "TailwatchCriticalBreak").is_empty());
 
-    for name in ["book", "series", "daemon"] {
-        let dashboard: Value =
-            serde_json::from_str(&own_text(&format!("deploy/grafana/dashboards/{name}.json"))).unwrap();
-        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        let panels = list(&dashboard["panels"]);
-        assert!(
-            panels
-                .iter()
-                .all(|panel| panel["description"].is_string() && panel["fieldConfig"]["defaults"]["unit"].is_string())
-        );
-        let queries = panels
-            .iter()
-            .flat_map(|panel| list(&panel["targets"]))
-            .chain(list(&dashboard["annotations"]["list"]))
-            .map(|target| target["expr"].as_str().unwrap().to_owned());
-        let selector = |variable: Value| {
-            Some(variable["query"].as_str()?.strip_prefix("label_values(")?.rsplit_once(',')?.0.to_owned())
+    for dashboard in DASHBOARDS.map(dashboard) {
+        let targets = list(&dashboard["panels"]).into_iter().flat_map(|panel| list(&panel["targets"]));
+        let queries =
+            targets.chain(list(&dashboard["annotations"]["list"])).map(|it| it["expr"].as_str().unwrap().to_owned());
+        let of_variable = |variable: Value| match variable["query"].as_str()?.strip_suffix(')')?.split_once('(')? {
+            ("label_values", arguments) => Some(arguments.rsplit_once(',')?.0.to_owned()),
+            (_, query) => Some(query.to_owned()),
         };
-        for query in queries.chain(list(&dashboard["templating"]["list"]).into_iter().filter_map(selector)) {
+        for query in queries.chain(list(&dashboard["templating"]["list"]).into_iter().filter_map(of_variable)) {
             let filled =
                 |series| query.replace("$series", series).replace("$level", "0.975").replace("$__rate_interval", "1m");
-            until(&query, || ["US-EQUITY", "CRUDE"].into_iter().any(|series| !stack.query(&filled(series)).is_empty()));
+            let has_data = |series| !stack.query(&filled(series)).is_empty();
+            until(&query, || ["US-EQUITY", "CRUDE", "MACRO-BOOK"].into_iter().any(has_data));
         }
+    }
+}
+
+/// Grafana applies a table's default unit to its text as well, builds links from the formatted text unless it is told
+/// otherwise, and hides the name of a lone bar that has no display name.
+#[test]
+fn every_panel_has_a_unit_and_keeps_the_names_of_series_as_they_are() {
+    for panel in DASHBOARDS.iter().flat_map(|name| list(&dashboard(name)["panels"])) {
+        let (title, defaults) = (&panel["title"], &panel["fieldConfig"]["defaults"]);
+        assert!(panel["description"].is_string() && defaults["unit"].is_string(), "{title}");
+        assert!(panel["type"] != "table" || defaults["unit"] == "string", "{title}");
+        assert!(panel["type"] != "bargauge" || defaults["displayName"].is_string(), "{title}");
+        assert!(!panel.to_string().contains("__value.text"), "{title}");
     }
 }

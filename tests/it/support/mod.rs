@@ -4,6 +4,7 @@ mod command;
 mod daemon;
 mod history;
 mod server;
+mod stack;
 mod state;
 
 use std::{
@@ -15,6 +16,7 @@ pub use command::{Scratch, fails, json_lines, succeeds, tailwatch};
 pub use daemon::{Daemon, TICK, exchange, request};
 pub use history::{History, assert_same_estimates};
 pub use server::{Certificate, Server, free_port};
+pub use stack::{Stack, waiting_time};
 pub use state::{edit_file, edit_frame, frames, home_with, read_folder, state_files};
 
 /// A file of this repository.
