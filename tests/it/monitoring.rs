@@ -107,7 +107,7 @@ fn every_shock_is_sent_as_firing_while_a_break_is_open_and_prometheus_needs_its_
         {
             let count = || stack.query(&format!("tailwatch_shocks_total{{series=\"{series}\"}}"))[0];
             let (number, time) = (count() + 1.0, 1_000_080_000 + 86_400 * (690 + round));
-            daemon.post(&json!({ "series": series, "time": time, "return": -0.3 * f64::from(1 << round) }).to_string());
+            daemon.post(&json!({ "series": series, "time": time, "return": -(10f64.powi(round)) }).to_string());
             let query = format!("ALERTS{{series=\"{series}\", shock=\"{number}\"}}");
             until(&query, || !stack.query(&query).is_empty());
             shocks.push((receiver, alert, series, number.to_string()));
