@@ -160,13 +160,15 @@ tests:
               runbook: docs/runbook.md#tailwatchlimitbreach
       - { eval_time: 9m, alertname: TailwatchLimitBreach, exp_alerts: [] }
 
-  - name: a red backtest of the forecast and doubtful figures are tickets
+  - name: a red backtest of the forecast and doubtful figures are tickets, unless a critical series is losing returns
     interval: 1m
     input_series:
       - { series: 'tailwatch_forecast_backtest_zone{instance="a",series="A",level="0.975"}', values: "2x3" }
       - { series: 'tailwatch_forecast_backtest_zone{instance="a",series="B",level="0.975"}', values: "1x3" }
-      - { series: 'tailwatch_series_doubt{instance="a",series="A",cause="coarse_records"}', values: "1x3" }
-      - { series: 'tailwatch_series_doubt{instance="a",series="B",cause="unpriced"}', values: "1x3" }
+      - { series: 'tailwatch_series_doubt{instance="a",series="A",cause="coarse_records"}', values: "1x7" }
+      - { series: 'tailwatch_series_doubt{instance="a",series="B",cause="unpriced"}', values: "1x7" }
+      - { series: 'tailwatch_series_doubt{instance="a",series="C",cause="suspected_split"}', values: "1x7" }
+      - { series: 'tailwatch_series_critical{instance="a",series="C"}', values: "1x7" }
     alert_rule_test:
       - eval_time: 1m
         alertname: TailwatchForecastBacktestRed
@@ -176,12 +178,19 @@ tests:
               summary: "Losses in A pass their forecast VaR too often"
               runbook: docs/runbook.md#tailwatchforecastbacktestred
       - eval_time: 1m
-        alertname: TailwatchFiguresInDoubt
+        alertname: TailwatchCriticalInDoubt
+        exp_alerts:
+          - exp_labels: { series: C, cause: suspected_split, severity: page, scope: model }
+            exp_annotations:
+              summary: "The figures of C may be wrong: suspected_split"
+              runbook: docs/runbook.md#tailwatchcriticalindoubt
+      - eval_time: 6m
+        alertname: TailwatchInDoubt
         exp_alerts:
           - exp_labels: { series: A, cause: coarse_records, severity: ticket, scope: model }
             exp_annotations:
               summary: "The figures of A may be wrong: coarse_records"
-              runbook: docs/runbook.md#tailwatchfiguresindoubt
+              runbook: docs/runbook.md#tailwatchindoubt
 
   - name: a critical series pages when it is behind or missing on every instance
     interval: 1m

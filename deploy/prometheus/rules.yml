@@ -28,6 +28,11 @@ groups:
       # The label `shock` numbers a series' shocks, so that a second one is a new alert while the first still fires.
       - record: series_shock:tailwatch_recent_shock:count
         expr: count_values by (series) ("shock", max by (series) (tailwatch_shocks_total) and series:tailwatch_recent_shock:max)
+      # With either cause, returns are being kept out of the window, and one of them may be a real crash.
+      - record: series:tailwatch_critical_doubt:max
+        expr: >-
+          max by (series, cause) (tailwatch_series_doubt{cause=~"coarse_records|suspected_split"})
+          and on (series) tailwatch_series_critical
 
       # It has no labels of its own, so the instances of a Kafka group make one page between them.
       - alert: TailwatchMarketWideLosses
@@ -103,14 +108,23 @@ groups:
           summary: "Losses in {{ $labels.series }} pass their forecast VaR too often"
           runbook: docs/runbook.md#tailwatchforecastbacktestred
 
+      - alert: TailwatchCriticalInDoubt
+        expr: series:tailwatch_critical_doubt:max
+        keep_firing_for: 3m
+        labels: { severity: page, scope: model }
+        annotations:
+          summary: "The figures of {{ $labels.series }} may be wrong: {{ $labels.cause }}"
+          runbook: docs/runbook.md#tailwatchcriticalindoubt
+
       # TailwatchBookUnpriced covers the cause that is left out here.
-      - alert: TailwatchFiguresInDoubt
-        expr: max by (series, cause) (tailwatch_series_doubt{cause!="unpriced"})
+      - alert: TailwatchInDoubt
+        expr: max by (series, cause) (tailwatch_series_doubt{cause!="unpriced"}) unless series:tailwatch_critical_doubt:max
+        for: 5m
         keep_firing_for: 7m
         labels: { severity: ticket, scope: model }
         annotations:
           summary: "The figures of {{ $labels.series }} may be wrong: {{ $labels.cause }}"
-          runbook: docs/runbook.md#tailwatchfiguresindoubt
+          runbook: docs/runbook.md#tailwatchindoubt
 
   - name: tailwatch-blindness
     rules:

@@ -126,6 +126,6 @@ fn a_command_with_too_large_a_body_or_reason_is_refused() {
     gzip.write_all(&vec![b' '; 3 << 20]).unwrap();
     let url = format!("{}/api/v1/books/B/positions", daemon.url);
     assert_eq!(request("PUT", &url, &[("content-encoding", "gzip")], &gzip.finish().unwrap()).unwrap().status(), 413);
-    let wordy = format!("/api/v1/books/B/positions?reason={}", "a".repeat(2001));
-    assert_holds(&daemon.call("PUT", &wordy, &[], r#"{"A":2}"#).1, &["at most 2000 bytes"]);
+    let wordy = format!("/api/v1/books/B/positions?reason={}", "a".repeat(4097));
+    assert_holds(&daemon.call("PUT", &wordy, &[], r#"{"A":2}"#).1, &["longer than 4096 bytes"]);
 }

@@ -20,8 +20,6 @@ use super::{
     extract::{self, JsonBody, Operator, Query, SMALL_BODY_BYTES},
 };
 
-const MAX_REASON_BYTES: usize = 2000;
-
 /// The parts of a request that an extractor, or the list of a handler's extractors, reads.
 #[diagnostic::on_unimplemented(note = "take the query, body and actor with the extractors of `http::extract`")]
 pub trait Reads {
@@ -98,9 +96,6 @@ async fn refuse_unread<T: Reads>(request: Request, next: Next) -> Result<Respons
             json if T::REASON && reason.is_none() => reason = extract::parse_json::<Reason>(json)?.reason,
             json => _ = extract::parse_json::<Nothing>(json)?,
         }
-    }
-    if reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
-        return Err(Failure::bad_request(format!("a reason may have at most {MAX_REASON_BYTES} bytes")));
     }
     if let Some(operator) = parts.extensions.get_mut::<Operator>() {
         operator.reason = reason.filter(|reason| !reason.trim().is_empty());
