@@ -43,6 +43,8 @@ pub struct Liveness {
     pub stale: Option<StaleCause>,
     /// How many records in a row were refused for a fault that will not pass by itself.
     pub refusals: u32,
+    /// How old the latest live record was when it came. History does not count, since it is old by nature.
+    pub delay: Option<Span>,
 }
 
 impl Liveness {

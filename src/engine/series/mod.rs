@@ -100,6 +100,7 @@ impl Series {
         let changed_from = self.follow_steps(output);
         match (&outcome, arrival.clock) {
             (Ok(()), Some(now)) => {
+                self.liveness.delay = clock.map(|now| now - record.time.unwrap_or(now));
                 if self.liveness.hear(now, newest.is_some_and(|newest| newest.value != record.value)) {
                     let detail = Detail::SeriesResumed { last_time: newest.map_or(now, |newest| newest.time) };
                     output.context.observer.event(self.risk.event(record.time.unwrap_or(now), detail));
@@ -208,10 +209,12 @@ impl Series {
         }
     }
 
-    /// How old its latest record was when it came. A close that is stamped with its period's start is allowed that period.
+    /// How late its latest record came. A close that is stamped with its period's start is allowed that period, and a
+    /// daily close may also come in the next working day's file.
     pub fn record_delay(&self) -> Option<Span> {
-        let allowance = self.sampler.horizon().filter(|_| !self.sampler.has_marks()).unwrap_or_default();
-        Some((self.liveness.heard - allowance - self.sampler.newest()?.time).max(Span::ZERO))
+        let period = self.sampler.horizon().filter(|_| !self.sampler.has_marks()).unwrap_or_default();
+        let long_weekend = if period >= Span::DAY { Span::DAY.times(4) } else { Span::ZERO };
+        Some(Span(self.liveness.delay?.0.saturating_sub(period.0 + long_weekend.0).max(0)))
     }
 
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> + use<> {

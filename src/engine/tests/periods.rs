@@ -168,6 +168,18 @@ fn a_warm_start_that_ends_in_a_crisis_has_its_alarm_and_its_breach_but_sends_no_
 }
 
 #[test]
+fn neither_history_nor_a_close_that_comes_the_next_morning_is_late() {
+    let (mut run, records) = (Run::new(Rules::default()), closes("A", &wander(1, 100.0, 102)));
+    run.warm_start(records[..100].iter().copied(), weekday(130));
+    assert_eq!(run.series("A").record_delay(), None);
+    let mut run = Run::new(Rules::default());
+    run.post(records[..101].iter().copied(), weekday(101) + Span::HOUR.times(7));
+    assert_eq!(run.series("A").record_delay(), Some(Span::ZERO));
+    run.post([records[101]], weekday(101) + Span::DAY.times(7));
+    assert_eq!(run.series("A").record_delay(), Some(Span::DAY.times(2)));
+}
+
+#[test]
 fn a_feed_that_is_hours_behind_loses_no_tick() {
     let mut run = Run::new(Rules::default());
     let values = wander(2, 100.0, 400);
