@@ -3,7 +3,7 @@
 use std::{io::Write, net::TcpStream, sync::Arc};
 
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -123,15 +123,43 @@ fn anonymous_reads_opens_reading_beyond_loopback_and_can_close_it_on_loopback() 
 fn each_role_may_do_its_own_work_and_only_an_operator_may_do_all() {
     let home = Scratch::new();
     let daemon = Daemon::start(&home, &format!("{BEYOND_LOOPBACK}{USERS}"));
-    for (role, statuses) in [("read", [200, 403, 403]), ("feed", [403, 200, 403]), ("operate", [200, 200, 204])] {
+    let roles = [("read", [200, 404, 403, 403]), ("feed", [403, 403, 200, 403]), ("operate", [200, 404, 200, 204])];
+    for (role, statuses) in roles {
         let token = format!("Bearer token-to-{role}");
         let call = |method, path, body| daemon.call(method, path, &[("authorization", &token)], body).0;
-        let found =
-            [call("GET", "/metrics", ""), call("POST", "/api/v1/ticks", TICK), call("DELETE", "/api/v1/series/A", "")];
+        let found = [
+            call("GET", "/metrics", ""),
+            call("POST", "/api/v1/books/B/what-if", r#"{"trades":{}}"#),
+            call("POST", "/api/v1/ticks", TICK),
+            call("DELETE", "/api/v1/series/A", ""),
+        ];
         assert_eq!(found, statuses, "{role}");
     }
     let answer = exchange(TcpStream::connect(&daemon.tcp).unwrap(), &format!("AUTH token-to-read\n{TICK}"));
     assert_holds(&answer, &["dashboards has the role read, and this needs feed or operate"]);
+}
+
+#[test]
+fn the_journal_names_who_acted_and_why() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(
+        &home,
+        &format!("[server]\ntoken = 'token-to-serve'{USERS}[[book]]\nname = 'B'\npositions = {{ A = 1 }}"),
+    );
+    let act = |user: &str, method, path: &str, body| {
+        let token = format!("Bearer token-to-{user}");
+        let (status, answer) = daemon.call(method, &format!("/api/v1/{path}"), &[("authorization", &token)], body);
+        assert!(status < 300, "{path}: {answer}");
+    };
+    act("feed", "POST", "ticks", "time,series,return\n2024-03-04,C,0.1\n2024-03-05,C,0.2\n2024-03-06,C,0.3\n");
+    act("operate", "PUT", "books/B/positions?reason=a+hedge", r#"{"A":2}"#);
+    act("operate", "POST", "series/C/void?reason=a%26b&time=2024-03-04", "");
+    act("operate", "POST", "series/C/amend", r#"{"time":"2024-03-05","return":0.02,"reason":"a typo"}"#);
+    act("serve", "DELETE", "series/C", r#"{"reason":"retired"}"#);
+    let said = |event: &Value| Some(format!("{}: {}", event["actor"].as_str()?, event["reason"].as_str()?));
+    let mut acts: Vec<_> = daemon.events().iter().filter_map(said).collect();
+    acts.dedup();
+    assert_eq!(acts, ["desk: a hedge", "desk: a&b", "desk: a typo", "token: retired"]);
 }
 
 #[test]
@@ -240,10 +268,13 @@ fn every_route_refuses_a_parameter_or_a_key_that_it_does_not_know() {
         ("PUT", "books/B/positions", r#"{"A":2,"dry_run":true}"#),
         ("PUT", "books/B/positions?reason=hedge&dry_run=true", r#"{"A":2}"#),
         ("GET", "series/A?dry_run", ""),
+        ("POST", "series/A/amend", r#"{"time":"2020-01-01","return":0,"dry_run":true}"#),
+        ("POST", "books/B/what-if", r#"{"trades":{"A":1},"dry_run":true}"#),
     ] {
         let (status, answer) = daemon.call(method, &format!("/api/v1/{path}"), &[], body);
         assert!(status == 400 && answer.contains("dry_run"), "{path}: {status} {answer}");
     }
+    assert_eq!(daemon.call("PUT", "/api/v1/books/B/positions", &[], r#"{"A":{"quantity":1,"multipler":50}}"#).0, 400);
     assert!(daemon.events().iter().all(|event| event["actor"] != "anonymous"));
     daemon.get("/api/v1/series/A");
 }
