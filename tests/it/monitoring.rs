@@ -141,7 +141,7 @@ fn a_quiet_day_on_ten_thousand_series_is_a_ticket_and_no_page() {
 fn the_demos_break_reaches_the_webhook_and_every_dashboard_query_has_data() {
     let daemon = Daemon::demo();
     let Some(stack) = Stack::start(&[&daemon], "3s", 5) else { return };
-    until("the break to be notified", || !stack.fired("page", "TailwatchCriticalBreak").is_empty());
+    until("the break to be notified", || !stack.fired("ticket", "TailwatchBreak").is_empty());
 
     for dashboard in DASHBOARDS.map(dashboard) {
         let targets = list(&dashboard["panels"]).into_iter().flat_map(|panel| list(&panel["targets"]));
@@ -155,7 +155,7 @@ fn the_demos_break_reaches_the_webhook_and_every_dashboard_query_has_data() {
             let filled =
                 |series| query.replace("$series", series).replace("$level", "0.975").replace("$__rate_interval", "1m");
             let has_data = |series| !stack.query(&filled(series)).is_empty();
-            until(&query, || ["US-EQUITY", "CRUDE", "MACRO-BOOK"].into_iter().any(has_data));
+            until(&query, || ["US-EQUITY@200ms", "CRUDE", "EQUITY-DESK", "MACRO-BOOK"].into_iter().any(has_data));
         }
     }
 }
