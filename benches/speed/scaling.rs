@@ -37,7 +37,7 @@ pub fn scrape() {
         report(format_args!("scrape/{count}"), (0..3).map(fresh_scrape).fold(f64::MAX, f64::min));
         report(
             format_args!("page/{count}"),
-            best_time(|| (daemon.get("/page/overview"), daemon.get("/page/detail?series=SERIES-7"))),
+            best_time(|| (daemon.get("/api/v1/overview?sort=status"), daemon.get("/api/v1/series/SERIES-7/history"))),
         );
 
         let recorder = PrometheusBuilder::new().build_recorder();

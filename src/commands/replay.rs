@@ -132,7 +132,7 @@ impl Replay {
             output.failure.take().or(output.estimates.take().and_then(|estimates| estimates.finish().err()));
         output.after_batch(&mut Vec::new())?;
         replayed.notes.extend(self.note_on_period(&replayed.engine)?);
-        replayed.write_report("tailwatch replay", |_| {})?;
+        replayed.write_report(Default::default())?;
         if is_json {
             replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
             print_events(&replayed.seen.events)?;

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     engine::{Overrides, RiskState, TimedLoss},
-    publish::{findings::Findings, words::printable},
-    stats::retro::{Measure, Options, Tail},
+    publish::{findings::Findings, html::report::Tested, words::printable},
+    stats::retro::Options,
 };
 
 #[derive(clap::Args)]
@@ -51,13 +51,19 @@ impl Test {
             let mut shown = 0;
             let mut advance =
                 |done: f64| progress.inc((1e3 * done) as u64 - std::mem::replace(&mut shown, (1e3 * done) as u64));
-            Findings::of(track, past(track), level, self.options, &mut advance)
-                .map_err(|refusal| format!("{}: {refusal}", printable(track.name())))
+            let found = Findings::of(track, past(track), level, self.options, &mut advance);
+            (level, found.map_err(|refusal| refusal.to_string()))
         };
-        let outcomes: Vec<_> = cases.par_iter().map(test).collect();
+        let outcomes: Vec<Tested> = cases.par_iter().map(test).collect();
         progress.finish_and_clear();
-        let refusals: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err().cloned()).collect();
-        let findings: Vec<Findings> = outcomes.into_iter().flatten().collect();
+        let (mut findings, mut refusals, mut by_series) = (Vec::new(), Vec::new(), HashMap::<_, Vec<_>>::default());
+        for ((track, _), outcome) in cases.iter().zip(&outcomes) {
+            by_series.entry(track.name().as_str()).or_default().push(outcome);
+            match &outcome.1 {
+                Ok(found) => findings.push(found),
+                Err(refusal) => refusals.push(format!("{}: {refusal}", printable(track.name()))),
+            }
+        }
         if findings.is_empty() {
             bail!(refusals.join("\n"));
         }
@@ -65,12 +71,7 @@ impl Test {
 
         // The report is about the tests, so the online detector's events would only confuse it.
         replayed.seen.events.clear();
-        let is_charted = self.options.measure != Measure::Moment && self.options.tail == Tail::Loss;
-        replayed.write_report("tailwatch test", |detail| {
-            let mut own = findings.iter().filter(|found| found.series == detail.view.series);
-            detail.findings = own.clone().flat_map(Findings::lines).collect();
-            detail.regimes = own.next().filter(|_| is_charted).map_or(Vec::new(), |found| found.regimes.clone());
-        })?;
+        replayed.write_report(by_series)?;
         let mut out = BufWriter::new(io::stdout().lock());
         for found in &findings {
             match self.history.format {

@@ -18,7 +18,7 @@ use super::access::CurrentAccess;
 use crate::{
     engine::{Exposure, SharedSeries},
     sources::{Inlet, Queue, Status},
-    store::{Filter, Ledger, Page, SharedJournal},
+    store::{Ledger, SharedJournal},
 };
 
 /// Readers hold this many series at a time. The engine copies a series that it changes while a reader holds it.
@@ -94,10 +94,6 @@ impl Shared {
 
     pub fn series(&self, name: &str) -> Option<SharedSeries> {
         self.ledger.lock().engine.roster().get(name).cloned()
-    }
-
-    pub fn events(&self, filter: Filter) -> std::io::Result<Page> {
-        self.journal.search(filter)
     }
 
     pub fn exposures(&self) -> Vec<Exposure> {

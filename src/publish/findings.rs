@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::words::{self, Unit, count};
+use super::words::{self, Unit, count, moment};
 use crate::{
     engine::{RiskState, TimedLoss},
     stats::{
@@ -24,7 +24,7 @@ pub struct Findings {
     #[serde(flatten)]
     pub options: Options,
     #[serde(skip)]
-    unit: Unit,
+    pub unit: Unit,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -95,33 +95,65 @@ impl Findings {
         })
     }
 
-    pub fn lines(&self) -> Vec<String> {
+    pub fn has_change(&self) -> bool {
+        self.single.verdict.reject || self.multiple.verdict.reject
+    }
+
+    /// What was tested, such as "97.5% ES".
+    pub fn subject(&self) -> String {
         let measure = match self.options.measure {
             Measure::Es => "ES".to_owned(),
             Measure::Var => "VaR".to_owned(),
             Measure::Moment => format!("tail moment of power {}", self.options.power),
         };
         let side = if self.options.tail == Tail::Gain { " of gains" } else { "" };
+        format!("{} {measure}{side}", words::level(self.level))
+    }
+
+    /// What the two tests say together, in one sentence.
+    pub fn conclusion(&self) -> String {
+        let (subject, first) = (self.subject(), self.unit.show(self.regimes[0].value));
+        let step = |pair: &[Regime]| {
+            let way = if pair[1].value > pair[0].value { "up" } else { "down" };
+            format!("{way} to {} on {}", self.unit.show(pair[1].value), moment(pair[1].from))
+        };
+        let steps = self.regimes.windows(2).map(step).collect::<Vec<_>>().join(", then ");
+        match (self.has_change(), steps.is_empty()) {
+            (false, _) => format!("No change was found in the {subject}, which is {first} over the whole range."),
+            (true, true) => format!("The {subject} changed, but the change cannot be dated."),
+            (true, false) => format!("The {subject} changed: from {first} it went {steps}."),
+        }
+    }
+
+    /// Each test's figures, and why the two may differ.
+    pub fn test_lines(&self) -> Vec<String> {
+        let (single, multiple) = (self.single.verdict, self.multiple.verdict);
         let mut lines = vec![
-            format!("{} {measure}{side}, over {} returns", words::level(self.level), count(self.n as u64)),
-            format!("Test for one change: {}", conclusion("G", self.single.verdict, &[self.single.change_time])),
-            format!(
-                "Test for any number of changes: {}",
-                conclusion("H", self.multiple.verdict, &self.multiple.change_times)
-            ),
+            format!("The test for one change {}.", describe("G", single)),
+            format!("The test for any number of changes {}.", describe("H", multiple)),
         ];
-        lines.extend(self.regimes.iter().map(|regime| {
+        match (single.reject, multiple.reject) {
+            (false, true) => lines.push("The test for one change is weak where risk rises and then falls back.".into()),
+            (true, false) => {
+                lines.push("The test for any number of changes is the weaker where there is only one.".into())
+            }
+            _ => {}
+        }
+        lines
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let regime = |regime: &Regime| {
             let [value, lower, upper] = [regime.value, regime.lower, regime.upper].map(|figure| self.unit.show(figure));
             let (from, to, n) = (regime.from.brief(), regime.to.brief(), count(regime.n as u64));
-            format!("{from} to {to}: {measure} {value} (band {lower} to {upper}), {n} returns")
-        }));
-        lines
+            format!("{from} to {to}: {value} (band {lower} to {upper}), {n} returns")
+        };
+        [vec![self.conclusion()], self.regimes.iter().map(regime).collect(), self.test_lines()].concat()
     }
 }
 
-fn conclusion(symbol: &str, verdict: Verdict, times: &[Time]) -> String {
-    let dates = times.iter().map(|time| time.brief()).collect::<Vec<_>>().join(", ");
-    let outcome = if verdict.reject { format!("CHANGE at {dates}") } else { "no change found".to_owned() };
+fn describe(symbol: &str, verdict: Verdict) -> String {
+    let outcome = if verdict.reject { "is significant" } else { "is not significant" };
     let relation = if verdict.p_value <= LEAST_P_VALUE { '<' } else { '=' };
     format!(
         "{outcome} ({symbol} = {:.2} against {:.2}, p {relation} {:.4})",

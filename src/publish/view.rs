@@ -3,16 +3,16 @@
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::words::Unit;
+use super::{
+    status::{Status, Statuses},
+    words::Unit,
+};
 use crate::{
     engine::{BreakEvidence, Doubt, EventId, LimitState, Measure, Monitor, RiskState, Series, StaleCause, State},
     record::Kind,
     stats::{Level, backtest::Verdict},
     time::{Span, Time},
 };
-
-/// A shock counts as news for this long.
-pub const RECENT_SHOCK: Span = Span::MINUTE.times(5);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct SeriesView {
@@ -21,6 +21,7 @@ pub struct SeriesView {
     pub book: bool,
     pub critical: bool,
     pub state: State,
+    pub status: Statuses,
     pub stale_cause: Option<StaleCause>,
     /// Why its figures may be wrong or incomplete.
     pub doubts: Vec<Doubt>,
@@ -29,6 +30,8 @@ pub struct SeriesView {
     pub unpriced_share: Option<f64>,
     /// The loss since the latest close, by the latest record.
     pub open_loss: f64,
+    /// The loss of the latest period that has closed.
+    pub last_loss: Option<f64>,
     /// The series that watch its records at other horizons.
     pub companions: Vec<SmolStr>,
     pub observations: u64,
@@ -42,9 +45,17 @@ pub struct SeriesView {
     pub confidence: f64,
     /// The levels that are warm.
     pub levels: Vec<LevelView>,
+    pub warming_levels: Vec<WarmingLevel>,
+    /// All of them, in the order that a book's contributions have. Limits are on the first.
+    pub configured_levels: Vec<Level>,
     pub limits: Vec<LimitView>,
-    #[serde(skip)]
     pub unit: Unit,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct WarmingLevel {
+    pub level: Level,
+    pub observations_to_warm: usize,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -77,6 +88,8 @@ pub struct LevelView {
 pub struct AlarmView {
     pub id: EventId,
     pub time: Time,
+    /// One that has ended is shown until a scrape is sure to have seen it.
+    pub open: bool,
     pub es_since_break: f64,
     pub acknowledged: bool,
     #[serde(flatten)]
@@ -101,26 +114,35 @@ impl SeriesView {
     pub fn of(series: &Series, now: Option<Time>) -> Self {
         let track = series.track();
         let settings = track.settings();
+        let status = Statuses::of(series, now);
+        let warming = |monitor: &Monitor| WarmingLevel {
+            level: monitor.level(),
+            observations_to_warm: settings.warm_up(monitor.level()).saturating_sub(track.history().losses.len()),
+        };
         Self {
             series: track.name().clone(),
             kind: track.kind(),
             book: series.is_book(),
             critical: settings.critical,
             state: series.state(now.or(series.last_time()).unwrap_or_default()),
+            status,
             stale_cause: series.stale_cause(),
             doubts: series.doubts().collect(),
             unpriced_share: series.is_book().then(|| track.unpriced_share()),
             open_loss: series.open_loss(),
+            last_loss: track.history().last().map(|entry| entry.loss),
             companions: series.companions().cloned().collect(),
             observations: track.count(),
             observations_to_warm: settings.least_warm_up().saturating_sub(track.history().losses.len()),
             horizon_seconds: track.horizon().map(Span::seconds),
             last_time: series.last_time(),
             shocks: track.shocks().0,
-            recent_shock: has_recent_shock(track, now),
+            recent_shock: status.has(Status::Shock),
             window: settings.window,
             confidence: settings.confidence.get(),
             levels: (0..track.monitors().len()).filter_map(|index| LevelView::of(track, index, now)).collect(),
+            warming_levels: track.monitors().iter().filter(|monitor| monitor.risk().is_none()).map(warming).collect(),
+            configured_levels: settings.levels.clone(),
             limits: limits(track).collect(),
             unit: Unit::of(track.kind(), settings),
         }
@@ -138,6 +160,7 @@ impl LevelView {
         let alarm = monitor.alarm(now.unwrap_or(Time::MAX)).map(|alarm| AlarmView {
             id: alarm.id.clone(),
             time: alarm.time,
+            open: alarm.is_open(),
             es_since_break: track.es_since_break(alarm),
             acknowledged: alarm.acknowledged,
             evidence: alarm.evidence.clone(),
@@ -182,44 +205,4 @@ pub fn limits(track: &RiskState) -> impl Iterator<Item = LimitView> {
             raised_until: status.raised.map(|raised| raised.until),
         })
     })
-}
-
-fn has_recent_shock(track: &RiskState, now: Option<Time>) -> bool {
-    now.zip(track.shocks().1).is_some_and(|(now, shock)| now - shock < RECENT_SHOCK)
-}
-
-/// What is wrong with a series, cheap enough to work out for all of them. The larger, the worse.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub struct Trouble {
-    pub breached: bool,
-    pub alarmed: bool,
-    pub stale: bool,
-    pub shocked: bool,
-    pub near_limit: bool,
-    /// During an alarm how many times ES has grown, and otherwise the CUSUM's ratio.
-    pub degree: f64,
-}
-
-impl Trouble {
-    pub fn of(series: &Series, now: Option<Time>) -> Self {
-        let track = series.track();
-        let alarms = track.monitors().iter().filter_map(|monitor| monitor.alarm(now.unwrap_or(Time::MAX)));
-        let growth = alarms.map(|alarm| alarm.evidence.growth()).reduce(f64::max);
-        let has_limit = |state| Measure::ALL.into_iter().any(|measure| track.limit_state(measure) == state);
-        Self {
-            breached: has_limit(LimitState::Breached),
-            alarmed: growth.is_some(),
-            stale: series.stale_cause().is_some(),
-            shocked: has_recent_shock(track, now),
-            near_limit: has_limit(LimitState::Warning),
-            degree: growth.unwrap_or_else(|| track.monitors().iter().map(Monitor::cusum_ratio).fold(0.0, f64::max)),
-        }
-    }
-}
-
-/// Worst first, and then by name.
-pub fn rank(troubles: &mut [(Trouble, SmolStr)]) {
-    troubles.sort_by(|left, right| {
-        right.0.partial_cmp(&left.0).unwrap_or(std::cmp::Ordering::Equal).then_with(|| left.1.cmp(&right.1))
-    });
 }

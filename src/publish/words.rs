@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// How a series' losses are shown.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unit {
     Percent,
     Amount,

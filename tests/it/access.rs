@@ -316,7 +316,6 @@ fn awkward_names_stay_distinct_text() {
         .map(str::to_owned)
         .collect();
     assert_eq!(distinct(samples), names.len());
-    assert!(!daemon.get("/page/overview").contains("<img"));
     assert!(daemon.stop().success());
     assert_eq!(
         distinct(json_lines(&daemon.event_log()).iter().map(|event| event["series"].to_string()).collect()),

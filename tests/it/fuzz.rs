@@ -10,7 +10,7 @@ use tailwatch::{
     config::{Config, Purpose},
     engine::{Engine, Overrides, Rules},
     files,
-    publish::{chart, event_line, html, view::SeriesView},
+    publish::{chart, event_line, view::SeriesView},
     record::{Batch, Decoder, Format, Mapping, Origin, ReadOptions},
     sim::{Generator, generator},
     stats::Level,
@@ -99,6 +99,7 @@ fn run_engine(batches: &[Batch]) {
     for event in &events {
         assert_eq!(&serde_json::from_str::<tailwatch::engine::Event>(&event_line(event)).unwrap(), event);
     }
+    engine.exposure(engine.books()[0].name()).inspect(|book| drop(book.valuation()));
     for series in engine.roster().all() {
         let (view, track) = (SeriesView::of(series, None), series.track());
         for level in &view.levels {
@@ -108,18 +109,7 @@ fn run_engine(batches: &[Batch]) {
                 "{level:?}"
             );
         }
-        let (points, valuation) = (
-            chart::recent(track, &track.monitors()[0]),
-            engine.exposure(engine.books()[0].name()).map(|it| (*it.valuation()).clone()),
-        );
-        html::detail(&html::Detail {
-            view: &view,
-            points: &points,
-            events: events.iter().collect(),
-            valuation,
-            findings: vec![],
-            regimes: vec![],
-        });
+        chart::kept_history(track, 0, None, 300);
     }
 }
 

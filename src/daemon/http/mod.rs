@@ -7,6 +7,7 @@ mod events;
 mod extract;
 mod failure;
 mod guard;
+mod history;
 mod lanes;
 mod monitoring;
 mod page;
@@ -33,9 +34,8 @@ pub fn router(shared: Arc<Shared>) -> Router {
     let ticks = post(ticks::take).layer(Extension(ticks::Intake::new(&shared)));
     Router::new()
         .route("/", get(page::frame))
-        .route("/live.js", get(page::script))
-        .route("/page/overview", get(page::overview))
-        .route("/page/detail", get(page::detail))
+        .route("/assets/{*path}", get(page::script))
+        .route("/api/v1/overview", get(page::overview))
         .route("/", post(sign_in::submit))
         .route("/sign-in", get(sign_in::form).merge(post(sign_in::submit)))
         .route("/sign-out", post(sign_in::sign_out))
@@ -54,6 +54,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v1/series/{name}/split", post(commands::split))
         .route("/api/v1/series/{name}/limit", post(commands::raise_limit))
         .route("/api/v1/series/{name}/void", post(commands::void))
+        .route("/api/v1/series/{name}/history", get(history::kept))
         .route("/api/v1/series/{name}/test", get(retrospect::test))
         .route("/api/v1/books", get(books::tree))
         .route("/api/v1/books/{name}", get(books::one))

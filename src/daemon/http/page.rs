@@ -1,104 +1,100 @@
-//! The live page and its parts.
+//! The live page, and the one answer from which it draws its tiles, banners and table.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 
 use axum::{
-    extract::State,
+    Json,
+    extract::{Path, State},
     http::header,
     response::{Html, IntoResponse},
 };
-use serde::Deserialize;
+use serde::Serialize;
 
-use super::{
-    Daemon,
-    extract::Query,
-    off_thread,
-    series::{Ranking, Search, ranking},
-};
+use super::{Daemon, Failure, extract::Query, lanes::Lane, series};
 use crate::{
     daemon::shared::Shared,
-    engine::Event,
-    publish::{
-        chart,
-        html::{self, Detail, Overview},
-        view::SeriesView,
-    },
+    engine::{BreadthEvidence, EventId, Fleet},
+    publish::{html, listing::Search, status::Status, view::SeriesView},
     sources::now,
-    store::Filter,
+    time::Time,
 };
 
-const ROWS: usize = 50;
-const EVENTS: usize = 12;
-/// The page looks this far back in the journal, so that a long one costs it nothing.
-const EVENTS_SEARCHED: u64 = 20_000;
+const USUAL_ROWS: usize = 50;
+const MOST_ROWS: usize = 1000;
 const WORRYING_LAG_SECONDS: f64 = 5.0;
 
 pub async fn frame() -> Html<String> {
     Html(html::live_page())
 }
 
-pub async fn script() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], html::SCRIPT)
+pub async fn script(Path(path): Path<String>) -> Result<impl IntoResponse, Failure> {
+    let source = html::module(&path).ok_or_else(|| Failure::not_found("script", &path))?;
+    Ok(([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], source))
 }
 
-pub async fn overview(State(shared): Daemon, Query(mut search): Query<Search>) -> Html<String> {
-    search.limit = Some(ROWS);
-    off_thread(move || {
-        let Ranking { troubles, matching, views } = ranking(&shared, search);
-        let (faults, events) = (faults(&shared), latest_events(&shared, None));
-        Html(html::overview(Overview {
-            troubles: &troubles,
-            shown: &views,
-            matching,
-            faults: &faults,
-            events: &events,
-        }))
-    })
-    .await
+#[derive(Serialize)]
+pub struct Overview {
+    /// The daemon's clock, so that no age depends on the reader's.
+    now: Time,
+    total: usize,
+    books: usize,
+    counts: BTreeMap<Status, usize>,
+    faults: Vec<String>,
+    breadth: Vec<MarketFinding>,
+    matching: usize,
+    series: Vec<SeriesView>,
 }
 
-#[derive(Deserialize)]
-pub struct Chosen {
-    series: String,
+/// A finding that tail losses have turned market-wide.
+#[derive(Serialize)]
+struct MarketFinding {
+    /// Of the event that told of it.
+    id: Option<EventId>,
+    acknowledged: bool,
+    #[serde(flatten)]
+    evidence: BreadthEvidence,
 }
 
-pub async fn detail(State(shared): Daemon, Query(Chosen { series: name }): Query<Chosen>) -> Html<String> {
-    off_thread(move || {
-        let Some(series) = shared.series(&name) else { return Html(String::new()) };
-        let (track, events) = (series.track(), latest_events(&shared, Some(&name)));
-        let monitor = track.monitors().iter().find(|monitor| monitor.risk().is_some()).unwrap_or(&track.monitors()[0]);
-        let detail = Detail {
-            view: &SeriesView::of(&series, Some(now())),
-            points: &chart::recent(track, monitor),
-            events: events.iter().rev().collect(),
-            valuation: {
-                let it = shared.ledger.lock().engine.exposure(&name);
-                it.map(|it| (*it.valuation()).clone())
-            },
-            findings: Vec::new(),
-            regimes: Vec::new(),
-        };
-        Html(html::detail(&detail).into_string())
-    })
-    .await
-}
-
-/// Newest first.
-fn latest_events(shared: &Shared, series: Option<&str>) -> Vec<Event> {
-    let filter = Filter {
-        series: series.map(str::to_owned),
-        newest_first: true,
-        limit: EVENTS,
-        among_latest: Some(EVENTS_SEARCHED),
-        ..Filter::default()
+pub async fn overview(State(shared): Daemon, Query(mut search): Query<Search>) -> Result<Json<Overview>, Failure> {
+    // A lane of its own, so that someone who lists every series does not make the page late.
+    static OVERVIEWS: Lane = Lane::new(2, 256, "overviews");
+    search.limit = Some(search.limit.unwrap_or(USUAL_ROWS).min(MOST_ROWS));
+    let work = move || {
+        let (census, series) = series::find(&shared, &search);
+        Json(Overview {
+            now: now(),
+            total: census.total,
+            books: census.books,
+            counts: Status::ALL.into_iter().zip(census.counts).collect(),
+            faults: faults(&shared),
+            breadth: breadth(&shared),
+            matching: census.matching(),
+            series,
+        })
     };
-    let lines = shared.events(filter).unwrap_or_default().lines;
-    lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    OVERVIEWS.run(work).await
 }
 
+fn breadth(shared: &Shared) -> Vec<MarketFinding> {
+    let finding = |fleet: &Fleet| {
+        let (evidence, (id, acknowledged)) = (fleet.finding(now())?.clone(), fleet.report().cloned().unzip());
+        Some(MarketFinding { id, acknowledged: acknowledged == Some(true), evidence })
+    };
+    shared.ledger.lock().engine.fleets().iter().filter_map(finding).collect()
+}
+
+/// What is wrong beyond any one series, in sentences.
 fn faults(shared: &Shared) -> Vec<String> {
     let down = shared.source_statuses().into_iter().filter(|(_, status)| status.up == Some(false));
     let mut faults: Vec<String> = down.map(|(name, _)| format!("The source {name} is down.")).collect();
+    let missing: Vec<String> = shared.ledger.lock().engine.missing_series().map(str::to_owned).collect();
+    // In a Kafka group, another instance may have the series.
+    if !missing.is_empty() && !shared.is_sharded {
+        faults.push(format!("No record has come for these critical series: {}.", missing.join(", ")));
+    }
+    for (name, _) in shared.webhooks.lock().iter().filter(|(_, status)| status.lock().is_failing) {
+        faults.push(format!("The webhook {name} is failing, so its events are not being delivered."));
+    }
     let lag = shared.health.lag_seconds();
     if !shared.health.can_write() {
         faults.push("The state cannot be written, so no input is taken. Is the disk full?".to_owned());

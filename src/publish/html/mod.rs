@@ -1,20 +1,13 @@
-//! The live page and the reports. Both are rendered here, from the same parts, and every name is escaped on the way.
+//! The live page and the reports. The page is a frame that its script fills from the JSON API. A report's words are
+//! written here, so that it reads without a script, and its charts are drawn by the page's own.
 
-mod detail;
-mod events;
-mod overview;
-mod plot;
-mod report;
+mod assets;
+pub mod report;
 
-pub use detail::{Detail, detail};
+pub use assets::module;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-pub use overview::{Overview, overview};
-pub use report::{Report, report};
 
-pub const SCRIPT: &str = include_str!("live.js");
-const STYLE: &str = include_str!("style.css");
-
-fn document(title: &str, body: Markup) -> String {
+fn document(title: &str, style: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -23,7 +16,7 @@ fn document(title: &str, body: Markup) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (title) }
-                style { (PreEscaped(STYLE)) }
+                style { (PreEscaped(assets::COMMON_STYLE)) (PreEscaped(style)) }
             }
             body { (body) }
         }
@@ -31,21 +24,29 @@ fn document(title: &str, body: Markup) -> String {
     page.into_string()
 }
 
-/// The frame of the live page, which its script fills with [`overview`] and [`detail`].
 pub fn live_page() -> String {
     let body = html! {
-        header {
-            h1 { "tailwatch" }
-            input #search type="search" placeholder="Find a series" aria-label="Find a series" autocomplete="off";
-            span #updated .muted {}
+        div #banners { p #offline role="alert" hidden {} div #faults role="alert" {} }
+        header #top { h1 { "tailwatch" } span #updated .muted { "Loading…" } span #session {} }
+        noscript { p.empty { "This page needs JavaScript. The same figures are at api/v1/series." } }
+        nav #tiles .tiles aria-label="Series by status" {}
+        main {
+            div #overview {
+                section #list .card aria-label="Series" {
+                    header {
+                        nav #views .tabs aria-label="View" {}
+                        input #search type="search" placeholder="Find a series" aria-label="Find a series" autocomplete="off";
+                        nav #pager aria-label="Pages" {}
+                    }
+                    div #rows {}
+                    span #held {}
+                }
+                div #latest .card {}
+            }
+            div #detail {}
         }
-        p #offline role="alert" hidden { "The daemon does not answer. Everything below is out of date." }
-        main .live { div #overview {} div #detail {} }
-        script src="live.js" {}
+        dialog #dialog {}
+        script type="module" src="assets/live/main.js" {}
     };
-    document("tailwatch", body)
-}
-
-fn badge(tone: &str, text: impl maud::Render) -> Markup {
-    html! { span.badge.(tone) { (text) } }
+    document("tailwatch", assets::LIVE_STYLE, body)
 }

@@ -27,8 +27,6 @@ pub struct Filter {
     pub limit: usize,
     /// The page is also full once it has this many bytes.
     pub byte_limit: Option<usize>,
-    /// Looks no further back than this many events of any kind.
-    pub among_latest: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -93,10 +91,9 @@ impl Journal {
     /// A query to run later, so that the journal need not be held while files are read.
     pub fn query(&self, filter: Filter) -> impl FnOnce() -> io::Result<Page> + use<> {
         let count = self.count();
-        let oldest = filter.among_latest.map_or(0, |latest| count.saturating_sub(latest));
         let wanted = match filter.newest_first {
-            true => oldest..filter.cursor.unwrap_or(count),
-            false => filter.cursor.unwrap_or(oldest)..count,
+            true => 0..filter.cursor.unwrap_or(count),
+            false => filter.cursor.unwrap_or(0)..count,
         };
         let recent_from = wanted.start.clamp(self.index.open_from, count);
         let start = self.line_starts.get((recent_from - self.index.open_from) as usize);

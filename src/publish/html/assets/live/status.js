@@ -1,0 +1,83 @@
+// A series' status in words and colours.
+
+import { html } from "../common/dom.js";
+import { age, horizonName, levelName, share } from "../common/format.js";
+
+/** @import { Series, Status } from "../types" */
+
+/** The tone and the name of each. @type {Record<Status, [string, string]>} */
+const STATUSES = {
+  breach: ["bad", "Over limit"],
+  alarm: ["bad", "ES break"],
+  stale: ["blind", "Stale"],
+  old: ["blind", "Not current"],
+  doubt: ["blind", "In doubt"],
+  shock: ["warn", "Shock"],
+  near_limit: ["warn", "Near limit"],
+  warming: ["quiet", "Warming"],
+  closed: ["quiet", "Closed"],
+  calm: ["good", "Calm"],
+};
+
+export const LIMIT_TONES = { breached: "bad", warning: "warn", within: "" };
+
+/** @param {string} tone @param {string} text @returns {HTMLElement} */
+export const badge = (tone, text) => html(`span.badge.${tone}`, {}, text);
+
+/** @param {Series} series @param {Status} status @returns {HTMLElement} */
+function statusBadge(series, status) {
+  const [tone, name] = STATUSES[status];
+  const alarms = series.levels.flatMap((level) => level.alarm ?? []);
+  const breaches = series.limits.filter((limit) => limit.state === "breached");
+  if (status === "alarm" && alarms.every((alarm) => !alarm.open)) return badge("warn", "Break ended");
+  if (status === "doubt" && series.doubts.includes("unpriced")) return badge(tone, "Unpriced");
+  if (status === "stale" && series.stale_cause === "frozen") return badge(tone, "Frozen");
+  const causes = status === "alarm" ? alarms : status === "breach" ? breaches : [];
+  const isAcknowledged = causes.length > 0 && causes.every((cause) => cause.acknowledged);
+  return isAcknowledged ? html(`span.badge.seen.${tone}`, { title: "Acknowledged" }, `${name} ✓`) : badge(tone, name);
+}
+
+/** @param {Series} series @returns {HTMLElement} */
+export const badges = (series) =>
+  html(
+    "span.badges",
+    {},
+    series.status.map((status) => statusBadge(series, status)),
+  );
+
+/** At most two, so that a row keeps its height. That the figures may be wrong is never the part left out.
+ * @param {Series} series @returns {HTMLElement} */
+export function briefBadges(series) {
+  const [worst, ...others] = series.status;
+  const second = others.find((status) => STATUSES[status][0] === "blind") ?? others.at(0);
+  const title = series.status.map((status) => STATUSES[status][1]).join(", ");
+  const more = others.length > 1 && html("small", {}, `+${others.length - 1}`);
+  return html(
+    "div.brief",
+    { title },
+    html("span", {}, statusBadge(series, worst), more),
+    second && statusBadge(series, second),
+  );
+}
+
+/** Whether its figures are only the last known. @param {Series} series @returns {boolean} */
+export const isOutOfDate = (series) => series.status.includes("stale") || series.status.includes("old");
+
+/** The level, horizon and age of a series' figures. @param {Series} series @param {number} now @returns {HTMLElement} */
+export function basis(series, now) {
+  const level = series.levels.at(0);
+  const terms = [level && levelName(level.level), horizonName(series.horizon_seconds)].filter(Boolean).join(" · ");
+  return html("small.basis", {}, html("span", {}, terms), html("span", {}, age(series.last_time, now)));
+}
+
+/** @param {number} used @param {string} tone @returns {HTMLElement} */
+export function gauge(used, tone) {
+  const fill = html("span", { style: `width:${Math.round(100 * Math.max(0, Math.min(1, used)))}%` });
+  return html(`span.gauge.${tone}`, {}, html("span.track", {}, fill), share(Math.max(0, used)));
+}
+
+/** Of the limit that is most used. @param {Series["limits"]} limits @returns {HTMLElement | undefined} */
+export function limitGauge(limits) {
+  const most = limits.toSorted((left, right) => right.utilization - left.utilization).at(0);
+  return most && gauge(most.utilization, LIMIT_TONES[most.state]);
+}
