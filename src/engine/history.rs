@@ -77,7 +77,7 @@ impl History {
     }
 
     pub fn oldest_time(&self) -> Option<Time> {
-        self.timeline.newest_first().nth(self.losses.len().checked_sub(1)?)
+        Some(self.timeline.before(self.losses.len().checked_sub(1)? as u64))
     }
 
     /// The newest `count` losses, or all if there are fewer, oldest first.

@@ -125,11 +125,9 @@ impl Engine {
     /// Gives a record that the series at `source` has taken to the series that watch it at other horizons.
     fn feed_companions(&mut self, source: usize, record: Record<'_>, context: &mut Context<'_>) {
         let series = &self.table.all()[source];
-        let horizon = series.sampler.horizon();
         let bars =
             SmallVec::<[Span; 4]>::from_slice(series.risk.settings().also_watch.as_deref().unwrap_or(&[Span::MINUTE]));
-        let is_date = record.time.is_some_and(|time| series.sampler.is_dated_close(time, series.sampling()));
-        let spacing = horizon.filter(|_| !series.sampler.has_marks()).max(is_date.then_some(Span::DAY));
+        let spacing = series.spacing_at(record.time);
         // Records that are far coarser than a companion's bar, such as the daily history, are none of its business.
         for bar in bars.into_iter().filter(|&bar| spacing.is_none_or(|spacing| spacing < bar.times(COARSE_BARS))) {
             if let Some(position) = self.companion(source, bar) {

@@ -47,6 +47,17 @@ impl Timeline {
         })
     }
 
+    /// The time that many before the newest, found run by run.
+    pub fn before(&self, mut age: u64) -> Time {
+        let mut bytes = self.packed.iter().copied();
+        let (mut time, mut run) = (self.newest.0, Some((self.step, self.repeats)));
+        while let Some((step, repeats)) = run.filter(|_| age > 0) {
+            time = time.wrapping_sub(step.0.wrapping_mul(repeats.min(age) as i64));
+            (age, run) = (age.saturating_sub(repeats), read_run(&mut bytes));
+        }
+        Time(time)
+    }
+
     fn close_run(&mut self, keep: u64) {
         if self.repeats == 0 {
             return;
@@ -119,6 +130,8 @@ mod tests {
                 times.push(time);
             }
             assert!(timeline.newest_first().take(100).eq(times.iter().rev().take(100).copied()));
+            let age = random.random_range(0..times.len().min(100));
+            assert_eq!(timeline.before(age as u64), times[times.len() - 1 - age]);
         }
         assert!(timeline.packed.capacity() < 400);
     }

@@ -42,6 +42,8 @@ pub struct Records {
     pub is_off_grid: bool,
     /// A period was closed for lack of records and then got more, so old times mean a delayed feed and not history.
     pub is_delayed: bool,
+    /// A period within a day has been reopened, so no record is presumed to be a close any more.
+    pub expects_marks: bool,
     pub usual_move: UsualMove,
     /// Splits that an operator declared or that were recognized, beside those in the settings.
     pub splits: Vec<KnownSplit>,

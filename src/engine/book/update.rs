@@ -13,8 +13,12 @@ use crate::{
     time::{Span, Time},
 };
 
-/// Within a day, quantities are revalued once their prices have moved this share of the gross amount.
-const DRIFT: f64 = 0.005;
+/// Quantities are revalued at the end of each input. Within one, which may hold years, that would cost the whole past
+/// for each period, so it waits until prices have moved the legs by these shares of the gross amount.
+const SMALL_INTRADAY_DRIFT: f64 = 0.005;
+const LARGE_DRIFT: f64 = 0.1;
+/// A daily book of up to this many legs is revalued at every close.
+const SMALL_BOOK: usize = 20;
 
 /// What an update found in the members, and is to do to the book's series.
 #[derive(Default)]
@@ -65,6 +69,7 @@ impl Book {
         if self.is_status_outdated {
             if (has_ended || clock.is_some()) && self.has_drifted(0.0, table) {
                 self.revalue(table, context);
+                self.log_close(self.progress.closed, &table.all()[own]);
             }
             self.update_status(table, context);
             let series = table.edit(own);
@@ -109,20 +114,28 @@ impl Book {
         if !table.all()[own].risk.is_within_limits() {
             self.measure_coverage(own, table);
         }
-        let Some(newest) = added.last().map(|last| last.time) else { return };
+        let Some(&newest) = added.last() else { return };
         let risk = &mut table.edit(own).risk;
-        for Move { time, loss, is_gap } in added {
-            let (step, since) = (Loss::plain(time, loss), risk.history().newest_time().unwrap_or(time));
-            let horizon = self.length;
-            _ = match is_gap {
-                true => risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context),
-                false => risk.observe(&step, horizon, context),
-            };
+        for entry in added {
+            let step = Loss::plain(entry.time, entry.loss);
+            if entry.is_gap {
+                let since = risk.history().newest_time().unwrap_or(entry.time);
+                risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
+            } else {
+                risk.observe(&step, self.length, context);
+                (entry != newest).then(|| context.observer.observed(risk));
+            }
         }
-        if self.has_drifted(if self.length.is_some_and(is_daily) { 0.0 } else { DRIFT }, table) {
+        let tolerance = match self.length.is_some_and(is_daily) {
+            _ if self.layout.active_legs().len() > SMALL_BOOK => LARGE_DRIFT,
+            true => 0.0,
+            false => SMALL_INTRADAY_DRIFT,
+        };
+        if self.has_drifted(tolerance, table) {
             self.revalue(table, context);
         }
-        self.log_close(newest, &table.all()[own]);
+        self.log_close(newest.time, &table.all()[own]);
+        (!newest.is_gap).then(|| context.observer.observed(&table.all()[own].risk));
     }
 
     fn log_close(&mut self, time: Time, series: &Series) {

@@ -125,7 +125,6 @@ impl RiskState {
         self.check_sanity(loss.time, horizon, context);
         (self.open_day, self.period_loss) = (None, loss.loss);
         self.check_limits_on_data(loss.time, context);
-        context.observer.observed(self);
         standing
     }
 

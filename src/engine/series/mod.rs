@@ -130,6 +130,13 @@ impl Series {
             .map_or_else(|| !self.companions.is_empty() || has_ticks(), |bars| !bars.is_empty())
     }
 
+    /// How far apart records like the one just taken come, if they are closes and not marks.
+    pub(super) fn spacing_at(&self, time: Option<Time>) -> Option<Span> {
+        let sampler = &self.backfill.as_deref().unwrap_or(self).sampler;
+        let is_date = time.is_some_and(|time| sampler.is_dated_close(time, self.sampling()));
+        sampler.horizon().filter(|_| !sampler.has_marks()).max(is_date.then_some(Span::DAY))
+    }
+
     pub(super) fn has_period_due(&self, now: Time) -> bool {
         self.sampler.deadline(self.liveness.heard, self.sampling()).is_some_and(|deadline| deadline <= now)
     }

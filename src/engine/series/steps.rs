@@ -45,6 +45,7 @@ impl Series {
                 let undone = self.undo_bad_prints(loss, context);
                 let loss = undone.as_ref().map_or(loss, |(_, net)| net);
                 let standing = self.risk.observe(loss, horizon, context);
+                context.observer.observed(&self.risk);
                 self.count_in_fleet(loss, standing, output);
                 return undone.map_or(Time::MAX, |(from, _)| from);
             }

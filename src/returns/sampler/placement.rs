@@ -93,7 +93,7 @@ impl Sampler {
                 || !is_finer && (latest_records == 1 && is_usual_hour() || self.is_dated_close(time, sampling))
         };
         match bar {
-            _ if inferred.is_none() || !is_close() => Place::Period(end_of(time)),
+            _ if inferred.is_none() || self.records.expects_marks || !is_close() => Place::Period(end_of(time)),
             Some(bar) => Place::PresumedClose(time.floor(bar) + bar),
             None => Place::Whole,
         }
@@ -163,6 +163,7 @@ impl Sampler {
         {
             steps.push(Step::Reopened { time: close.tick.time, end });
             self.records.is_delayed |= close.end == end;
+            self.records.expects_marks |= self.inferred_period(sampling).is_some_and(|length| !is_daily(length));
             let mut period = OpenPeriod::new(end, close.tick, self.start_value(0, close.tick, sampling));
             // A whole day's return or P&L would count twice beside its parts.
             if !self.kind.is_level() && close.records == 1 && sampling.calendar(self.kind).is_date(close.tick.time) {
