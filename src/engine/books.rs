@@ -45,8 +45,8 @@ impl Books {
         found
     }
 
-    /// Works out again what the books at `indices` hold. With `is_trade`, a difference outdates their losses.
-    pub fn lay_out(&mut self, indices: &[usize], is_trade: bool, resolver: &mut Resolver) {
+    /// Works out again what the books at `indices` hold. With `traded_at`, a difference outdates their losses.
+    pub fn lay_out(&mut self, indices: &[usize], traded_at: Option<Time>, resolver: &mut Resolver) {
         let mut flattener = Flattener::new(self.all.iter().map(|book| (book.name(), book.positions())));
         let layouts: Vec<_> = indices.iter().map(|&index| flattener.layout(self.all[index].name(), resolver)).collect();
         drop(flattener);
@@ -58,7 +58,7 @@ impl Books {
             for name in book.inputs().0 {
                 self.readers.get_mut(name).into_iter().for_each(|readers| readers.retain(|reader| reader.0 != index));
             }
-            book.set_layout(layout, is_trade);
+            book.set_layout(layout, traded_at);
             let (names, active) = book.inputs();
             for (input, name) in names.iter().enumerate() {
                 let readers = self.readers.entry(name.clone()).or_default();

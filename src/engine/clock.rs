@@ -12,6 +12,7 @@ impl Engine {
         let needs_clock = |series: &Series| {
             series.has_period_due(now)
                 || series.goes_stale(now).is_some()
+                || series.ticks_fall_silent(now)
                 || has_expired(series, now)
                 || series.risk.has_lapsed_limit(now)
         };
@@ -29,6 +30,10 @@ impl Engine {
             if self.table.all()[position].risk.has_lapsed_limit(now) {
                 self.table.edit(position).risk.lapse_limits(now, context);
             }
+            if self.table.all()[position].ticks_fall_silent(now) {
+                self.books.outdate_readers_of(self.table.all()[position].name());
+                self.table.edit(position).liveness.are_ticks_silent = true;
+            }
             let series = &self.table.all()[position];
             if let Some(cause) = series.goes_stale(now) {
                 self.books.outdate_readers_of(series.name());
@@ -45,7 +50,13 @@ impl Engine {
             self.fleets.judge(Moment::Clock(now), context);
         }
         for book in &mut self.books.all {
-            self.table.get(book.name()).into_iter().for_each(|series| end_day(book, series, now, context));
+            let Some(own) = self.table.position(book.name()) else { continue };
+            // A flat book has no members to end its period.
+            if end_day(book, &self.table.all()[own], now, context) && book.is_flat() {
+                let risk = &mut self.table.edit(own).risk;
+                risk.end_period(-risk.loss_offset());
+                risk.check_limits(now, context);
+            }
         }
     }
 
@@ -67,16 +78,17 @@ fn has_expired(series: &Series, now: Time) -> bool {
 /// The day's last closes get this long to come in, before its state is journalled.
 const CLOSING_TIME: Span = Span::MINUTE;
 
-/// Journals a book's state, if its day has ended.
-fn end_day(book: &mut Book, series: &Series, now: Time, context: &mut Context<'_>) {
+/// Journals a book's state if its day has ended, and says whether it has.
+fn end_day(book: &mut Book, series: &Series, now: Time, context: &mut Context<'_>) -> bool {
     if book.day_ends.is_some_and(|end| now < end) {
-        return;
+        return false;
     }
     let (risk, borrowed) = (&series.risk, series.book.as_ref().and_then(|status| status.schedule.as_ref()));
     let sampling = series.sampling();
     let has_own_day = sampling.hours.is_some() || sampling.day_ends.is_some();
     let calendar = borrowed.filter(|_| !has_own_day).map_or(sampling, |it| &it.sampling).calendar(Kind::Pnl);
-    if book.day_ends.replace(calendar.period_end(now, Span::DAY) + CLOSING_TIME).is_some() {
+    let has_ended = book.day_ends.replace(calendar.period_end(now, Span::DAY) + CLOSING_TIME).is_some();
+    if has_ended {
         let [var, es, forecast_var, forecast_es, loss] = Measure::ALL.map(|measure| risk.limited_value(measure));
         let day = DayEnd {
             level: risk.monitors()[0].level(),
@@ -91,4 +103,5 @@ fn end_day(book: &mut Book, series: &Series, now: Time, context: &mut Context<'_
         };
         context.observer.event(risk.event(now, Detail::EndOfDay(day.into())));
     }
+    has_ended
 }

@@ -349,7 +349,18 @@ impl Detail {
             _ => (0.0, ""),
         };
         let key = format!("{}\0{variant}\0{level}\0{}\0{series}", self.name(), time.0);
-        EventId(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(key.as_bytes())))
+        EventId::of(&key)
+    }
+}
+
+impl EventId {
+    fn of(key: &str) -> Self {
+        Self(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(key.as_bytes())))
+    }
+
+    /// The id of the same event when it is raised again after it was withdrawn.
+    pub(super) fn repeated(&self) -> Self {
+        Self::of(&self.0)
     }
 }
 

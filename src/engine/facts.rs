@@ -37,6 +37,8 @@ pub struct BookFacts {
     /// The money in each instrument that its stored losses are for. Without it they are worked out again.
     pub values: Option<Vec<f64>>,
     pub es_log: EsLog,
+    /// The clock when what it holds last changed.
+    pub traded_at: Option<Time>,
     /// The clock at which its state next goes into the journal.
     pub day_ends: Option<Time>,
 }
@@ -111,6 +113,9 @@ pub struct SeriesFacts {
     pub shocks: ShockRecord,
     /// The loss that `loss_limit` was last held against.
     pub period_loss: f64,
+    /// How much more a book has lost in its open period, trade by trade, than its present positions would have.
+    #[serde(default)]
+    pub loss_offset: f64,
     pub cache: Option<Cache>,
     /// Its algorithms' state was rebuilt, and a break that they found in doing so has yet to be reported.
     pub needs_review: bool,
@@ -163,7 +168,8 @@ pub struct ShockRecord {
     pub count: u64,
     /// The clock at the latest.
     pub last: Option<Time>,
-    /// The latest few, each with the time of its loss, or [`Time::MAX`] while its period is open.
+    /// The latest few, each with the time of its loss, or [`Time::MAX`] while its period is open, or
+    /// [`Time::MIN`] once it has been withdrawn.
     pub recent: Vec<(Time, EventId)>,
     /// The open period that has had its shock.
     pub open_period: Option<Time>,
@@ -221,6 +227,7 @@ impl SeriesFacts {
             limits,
             shocks,
             period_loss: 0.0,
+            loss_offset: 0.0,
             cache: None,
             needs_review: false,
         }

@@ -77,7 +77,12 @@ impl History {
     }
 
     pub fn oldest_time(&self) -> Option<Time> {
-        Some(self.timeline.before(self.losses.len().checked_sub(1)? as u64))
+        self.time_before(self.losses.len().checked_sub(1)?)
+    }
+
+    /// The time of the loss that many before the newest, if it is kept.
+    pub(super) fn time_before(&self, age: usize) -> Option<Time> {
+        (age < self.losses.len()).then(|| self.timeline.before(age as u64))
     }
 
     /// The newest `count` losses, or all if there are fewer, oldest first.

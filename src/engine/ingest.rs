@@ -70,14 +70,14 @@ impl Engine {
         change: impl FnOnce(&mut Series, &mut Output<'_>) -> Result<Time, E>,
     ) -> Result<(), E> {
         let series = self.table.edit(position);
-        let (was_stale, revision) = (series.stale_cause().is_some(), series.risk.revision);
+        let (was_stale, revision) = (series.is_unheard(), series.risk.revision);
         // A companion's records were counted when its source took them.
         let tally = matches!(series.role(), Role::Fed).then_some(&mut self.tally);
         let inner = Context { arrival: context.arrival, observer: &mut *context.observer };
         let outcome =
             change(series, &mut Output { context: inner, tally, fleets: &mut self.fleets, steps: &mut self.steps });
         let has_new_past = series.risk.revision != revision;
-        if has_new_past || was_stale != series.stale_cause().is_some() {
+        if has_new_past || was_stale != series.is_unheard() {
             self.books.outdate_readers_of(series.name());
         }
         if self.fleets.has_news {

@@ -54,7 +54,8 @@ pub struct LimitStatus {
     pub state: LimitState,
     /// The event that began the breach in force.
     pub breach_id: Option<EventId>,
-    pub acknowledged: bool,
+    /// The share of the limit that was used when someone acknowledged the breach.
+    pub acknowledged_at: Option<f64>,
     /// The clock at the latest breach.
     pub last_breach: Option<Time>,
     pub raised: Option<RaisedLimit>,

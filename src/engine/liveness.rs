@@ -45,12 +45,14 @@ pub struct Liveness {
     pub refusals: u32,
     /// How old the latest live record was when it came. History does not count, since it is old by nature.
     pub delay: Option<Span>,
+    /// The ticks of an open day have stopped.
+    pub are_ticks_silent: bool,
 }
 
 impl Liveness {
     /// Notes a record, and says whether it ends a stale spell.
     pub(super) fn hear(&mut self, now: Time, moved: bool) -> bool {
-        (self.heard, self.refusals) = (now, 0);
+        (self.heard, self.refusals, self.are_ticks_silent) = (now, 0, false);
         if moved {
             self.moved = Some(now);
         }

@@ -32,6 +32,9 @@ pub struct SeriesView {
     pub open_loss: f64,
     /// The loss of the latest period that has closed.
     pub last_loss: Option<f64>,
+    /// For a book that has traded since, the same on the positions that it held at each moment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_loss_as_traded: Option<f64>,
     /// The series that watch its records at other horizons.
     pub companions: Vec<SmolStr>,
     pub observations: u64,
@@ -131,6 +134,7 @@ impl SeriesView {
             unpriced_share: series.is_book().then(|| track.unpriced_share()),
             open_loss: series.open_loss(),
             last_loss: track.history().last().map(|entry| entry.loss),
+            open_loss_as_traded: (track.loss_offset() != 0.0).then(|| series.open_loss() + track.loss_offset()),
             companions: series.companions().cloned().collect(),
             observations: track.count(),
             observations_to_warm: settings.least_warm_up().saturating_sub(track.history().losses.len()),
@@ -201,7 +205,7 @@ pub fn limits(track: &RiskState) -> impl Iterator<Item = LimitView> {
             utilization: value / limit,
             state: status.state,
             breach_id: status.breach_id,
-            acknowledged: status.acknowledged,
+            acknowledged: status.acknowledged_at.is_some(),
             raised_until: status.raised.map(|raised| raised.until),
         })
     })

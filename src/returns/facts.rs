@@ -62,6 +62,9 @@ pub struct OpenPeriod {
     pub earlier_values: [f64; 2],
     /// Its one record looks like a whole period's close, so it ends with that record's bar.
     pub is_presumed_whole: bool,
+    /// Its only record has stood for a while, so it may well be the close and not a bad first tick.
+    #[serde(default)]
+    pub has_stood: bool,
     /// A price in it has raised its own shock already.
     pub announced: bool,
     /// The latest value that went into `marks`.
@@ -79,6 +82,7 @@ impl OpenPeriod {
             step: Span::ZERO,
             earlier_values: [start; 2],
             is_presumed_whole: false,
+            has_stood: false,
             announced: false,
             sampled: None,
             marks: Marks::default(),

@@ -67,6 +67,8 @@ pub struct OpenLoss {
     pub latest: f64,
     /// The loss that one wrong mark cannot make, or `None` if the period has only one mark.
     pub confirmed: Option<f64>,
+    /// The period has had so few records that a shock in it rested on its first.
+    pub is_young: bool,
     /// The close that it is measured from, if that lies across a gap.
     pub gap_since: Option<Time>,
     pub announced: bool,

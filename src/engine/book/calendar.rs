@@ -19,7 +19,7 @@ const STRETCHES: usize = 32;
 /// What is present lacks a hedge if its variance is this many times the whole book's.
 const UNHEDGED: f64 = 2.0;
 /// An input is no longer waited for after this long and this many other times without it.
-const GIVEN_UP_AFTER: Span = Span::DAY.times(5);
+pub const GIVEN_UP_AFTER: Span = Span::DAY.times(5);
 const GIVEN_UP_ROWS: usize = 5;
 
 /// An input's loss to the book in each stretch of the past.

@@ -60,6 +60,7 @@ pub struct Book {
     unpriced: Vec<f64>,
     is_status_outdated: bool,
     pub(super) es_log: EsLog,
+    traded_at: Option<Time>,
     pub(super) day_ends: Option<Time>,
     /// Readers fill it, and it is replaced whenever the book changes.
     valuation: Arc<OnceLock<Arc<Valuation>>>,
@@ -67,7 +68,7 @@ pub struct Book {
 
 impl Book {
     /// It holds nothing until it is given a layout.
-    pub(super) fn restore(BookFacts { name, positions, values, es_log, day_ends }: BookFacts) -> Self {
+    pub(super) fn restore(BookFacts { name, positions, values, es_log, traded_at, day_ends }: BookFacts) -> Self {
         let (layout, weights, progress, open, unpriced, valuation) = Default::default();
         Self {
             name,
@@ -82,6 +83,7 @@ impl Book {
             unpriced,
             is_status_outdated: true,
             es_log,
+            traded_at,
             day_ends,
             valuation,
         }
@@ -97,13 +99,14 @@ impl Book {
 
     pub(super) fn facts(&self) -> BookFacts {
         let (name, positions, values) = (self.name.clone(), (*self.positions).clone(), self.values.clone());
-        BookFacts { name, positions, values, es_log: self.es_log, day_ends: self.day_ends }
+        BookFacts { name, positions, values, es_log: self.es_log, traded_at: self.traded_at, day_ends: self.day_ends }
     }
 
-    /// With `is_trade`, a change in what it holds means that its losses are for other positions.
-    pub(super) fn set_layout(&mut self, layout: Layout, is_trade: bool) {
+    /// `traded_at` is the clock, if a change in what it holds is a trade and so outdates its losses.
+    pub(super) fn set_layout(&mut self, layout: Layout, traded_at: Option<Time>) {
         if !layout.holds_the_same_as(&self.layout) {
-            self.values.take_if(|values| is_trade || values.len() != layout.active_legs().len());
+            self.traded_at = traded_at.or(self.traded_at);
+            self.values.take_if(|values| traded_at.is_some() || values.len() != layout.active_legs().len());
             (self.progress, self.open) = (Progress::new(layout.active_inputs().len()), OpenPeriod::default());
             (self.weights, self.reweigh_at) = (Arc::default(), 0);
         }
@@ -134,6 +137,10 @@ impl Book {
 
     pub fn positions(&self) -> &Positions {
         &self.positions
+    }
+
+    pub(super) fn is_flat(&self) -> bool {
+        self.layout.active_legs().is_empty()
     }
 
     /// The names of the series that it reads, of which the first few bear on its losses, and how many those are.

@@ -2,7 +2,7 @@
 
 use super::{
     Book,
-    calendar::{Period, Profile},
+    calendar::{GIVEN_UP_AFTER, Period, Profile},
     members::{Grid, Members, Pricing, look_up},
 };
 use crate::{
@@ -24,9 +24,6 @@ struct Input {
     settled: Option<(f64, (u64, u64, Time))>,
     change: Reading,
     has_gap: bool,
-    /// The time of the record before its latest, which is as far as its confirmed change reaches.
-    confirmed_at: Time,
-    latest_at: Time,
 }
 
 #[derive(Debug, Clone)]
@@ -63,6 +60,10 @@ impl Default for OpenPeriod {
 }
 
 impl OpenPeriod {
+    pub fn is_due(&self, clock: Option<Time>) -> bool {
+        clock.is_some_and(|now| self.judge_at <= now)
+    }
+
     /// The data's time, if closes have waited long enough to be judged by themselves.
     pub fn take_due(&mut self, clock: Option<Time>) -> Option<Time> {
         let now = clock.filter(|_| self.unjudged.is_some())?;
@@ -81,12 +82,9 @@ impl Book {
         };
         let old = std::mem::take(&mut self.open);
         let is_same = old.span.0 == span.0;
-        let times =
-            |index: usize| old.inputs.get(index).map_or_else(Default::default, |it| (it.confirmed_at, it.latest_at));
-        let input = |index| Input { confirmed_at: times(index).0, latest_at: times(index).1, ..Input::default() };
         self.open = OpenPeriod {
             span,
-            inputs: (0..members.series.len()).map(input).collect(),
+            inputs: vec![Input::default(); members.series.len()],
             legs: self.layout.active_legs().iter().map(|leg| (members.pricing(leg), [0.0; 2])).collect(),
             across_gaps: (0.0, self.weights.iter().map(|weight| weight.risk).sum()),
             lacks_hedge: lacks_hedge && pending.is_empty(),
@@ -119,10 +117,6 @@ impl Book {
         let change =
             |loss: Option<f64>| settled + loss.map_or(0.0, |it| sampling.additive_change(member.risk.kind(), it));
         input.change = [change(newest.map(|newest| newest.latest)), change(newest.and_then(|newest| newest.confirmed))];
-        let is_steady = input.change[0] == input.change[1];
-        if is_steady || time != input.latest_at {
-            (input.confirmed_at, input.latest_at) = (if is_steady { time } else { input.latest_at }, time);
-        }
         if input.has_gap && !was_gap {
             open.across_gaps.0 += self.weights.get(index).map_or(0.0, |weight| weight.risk);
         }
@@ -136,6 +130,9 @@ impl Book {
         let is_mark = newest.is_some_and(|newest| newest.confirmed.is_some()) || grid.is_finer(member);
         let is_judged = reach.period > after && (is_mark || newest.is_none());
         open.unjudged = open.unjudged.max(is_judged.then_some(time));
+        if is_judged && is_mark {
+            open.judge_at = Time::MIN;
+        }
         (is_judged && (is_mark || open.alarming_since.is_some())).then_some(time)
     }
 
@@ -163,24 +160,40 @@ impl Book {
         });
         // The period's name is not known before most of the risk is in it, but it lies just after the last.
         let (period, gap_since) = (after + Span(1), (across_gaps.0 > 0.1 * across_gaps.1).then_some(after));
-        let open = OpenLoss { time, period, latest, confirmed: Some(confirmed), gap_since, announced: false, marks };
+        let open = OpenLoss {
+            time,
+            period,
+            latest,
+            confirmed: Some(confirmed),
+            is_young: false,
+            gap_since,
+            announced: false,
+            marks,
+        };
         let risk = &table.all()[own].risk;
         let is_alarming = risk.open_shock(&open).is_some() || risk.would_pass_loss_limit(confirmed);
         let since = is_alarming.then(|| self.open.alarming_since.unwrap_or(time));
         self.open.alarming_since = since.filter(|&since| self.lacks_hedge_since(since, table));
-        if self.open.alarming_since.is_none() && !self.open.lacks_hedge {
+        // A hedge's first mark shows in the latest loss before it does in the confirmed one.
+        let is_unsettled = is_alarming && risk.open_shock(&open).is_none() && !risk.would_pass_loss_limit(latest);
+        if self.sound_open_loss().is_some() && !is_unsettled {
             table.edit(own).risk.observe_open(&open, context);
         }
         self.publish_open_loss(own, table);
     }
 
-    /// Whether a hedge has had no confirmed mark since then, so that it may have moved the other way unseen.
+    /// Whether a hedge has had no record since then, so that it may have moved the other way unseen.
     fn lacks_hedge_since(&self, since: Time, table: &SeriesTable) -> bool {
-        let inputs = self.open.inputs.iter().zip(self.weights.iter()).zip(look_up(self.layout.active_inputs(), table));
-        let is_behind = |input: &Input, member: Option<&Series>| {
-            input.confirmed_at < since && member.is_some_and(|member| member.stale_cause().is_none())
+        let is_behind = |member: &Option<&Series>| {
+            member.and_then(Series::last_time).is_some_and(|last| (since - GIVEN_UP_AFTER..since).contains(&last))
         };
-        let behind = inputs.filter(|((input, _), member)| is_behind(input, *member)).map(|((_, weight), _)| weight);
+        let inputs = look_up(self.layout.active_inputs(), table).into_iter().zip(self.weights.iter());
+        let behind = inputs.filter(|(member, _)| is_behind(member)).map(|(_, weight)| weight);
         Profile::sum(self.weights.iter()).is_unhedged_without(&Profile::sum(behind))
+    }
+
+    /// Its loss in the open period, unless that waits for a hedge and so means nothing.
+    pub(in crate::engine) fn sound_open_loss(&self) -> Option<f64> {
+        (!self.open.lacks_hedge && self.open.alarming_since.is_none()).then_some(self.open.loss[1])
     }
 }

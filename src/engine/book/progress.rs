@@ -81,6 +81,10 @@ impl Progress {
         Self { inputs, closed, changed_from, moved: 0.0, total_risk: 0.0, awaited: 0, deadline, deadline_for: closed }
     }
 
+    pub fn has_moved(&self) -> bool {
+        self.moved > 0.0
+    }
+
     pub fn reach(&self, input: usize) -> Option<Reach> {
         self.inputs[input].reach
     }

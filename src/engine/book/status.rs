@@ -2,10 +2,11 @@
 
 use super::{
     Book,
+    calendar::GIVEN_UP_AFTER,
     members::{Grid, Members, look_up},
 };
 use crate::{
-    engine::{Context, Detail, Series, SeriesTable, StaleCause},
+    engine::{Context, Detail, Doubt, Series, SeriesTable, StaleCause, series::MATERIAL_SHARE},
     time::{Span, Time},
 };
 
@@ -48,13 +49,31 @@ impl Book {
         let biggest =
             members.series.iter().zip(self.weights.iter()).max_by(|left, right| left.1.risk.total_cmp(&right.1.risk));
         let schedule = biggest.and_then(|(member, _)| Some((*member)?.risk.settings().clone()));
+        let risk_of = |holds: fn(&Series) -> bool| -> f64 {
+            members
+                .series
+                .iter()
+                .zip(self.weights.iter())
+                .filter(|it| it.0.is_some_and(holds))
+                .map(|it| it.1.risk)
+                .sum()
+        };
+        let has_silent_ticks = risk_of(Series::has_silent_ticks) > MATERIAL_SHARE * risk_of(|_| true);
+        // A replay has no clock, and its quantities are those of its last day.
+        let traded_at = self.traded_at.filter(|&time| time > Time::default()).unwrap_or(Time::MAX);
+        let quantities = self.layout.active_legs().iter().filter(|leg| leg.size.units != 0.0);
+        let has_split_quantity =
+            quantities.filter_map(|leg| members.series[leg.member]?.latest_split()).any(|date| date > traded_at);
         if unpriced != self.unpriced {
             self.unpriced = unpriced;
             self.forget_valuation();
         }
         let series = table.edit(own);
         series.risk.unpriced_share = share;
-        series.book.iter_mut().for_each(|status| status.schedule.clone_from(&schedule));
+        if let Some(status) = &mut series.book {
+            (status.schedule, status.has_silent_ticks, status.has_split_quantity) =
+                (schedule, has_silent_ticks, has_split_quantity);
+        }
     }
 
     /// Members with a past count by their risk. One without is taken to be as risky as the others for its amount, and
@@ -83,11 +102,14 @@ impl Book {
 
 /// 1 if the member is missing, stale or in doubt, and otherwise the share of `window` that its past does not reach.
 fn unpriced(member: Option<&Series>, grid: Grid<'_>, window: &[Time]) -> f64 {
-    let is_sound = |member: &&Series| member.stale_cause().is_none() && member.doubts().next().is_none();
+    let is_sound =
+        |member: &&Series| member.stale_cause().is_none() && member.doubts().all(|doubt| doubt == Doubt::SilentTicks);
     let Some(member) = member.filter(is_sound) else { return 1.0 };
     let (Some(first), Some(last)) = (member.risk.history().oldest_time(), member.last_time()) else { return 1.0 };
     let (first, last) = (grid.locate(member, first).0, grid.locate(member, last).0);
     let before = window.partition_point(|&period| period < first);
     let after = window.len() - window.partition_point(|&period| period <= last);
-    if after > LATE_PERIODS { 1.0 } else { before as f64 / window.len().max(1) as f64 }
+    let is_given_up =
+        after > 0 && window.last().is_some_and(|&newest| newest - last > GIVEN_UP_AFTER.max(grid.length.times(2)));
+    if after > LATE_PERIODS || is_given_up { 1.0 } else { before as f64 / window.len().max(1) as f64 }
 }

@@ -43,18 +43,15 @@ impl Book {
         let Some(length) = self.length.or_else(|| length_for(series)) else { return };
         let grid = Grid { length, settings };
         let is_due = self.note_progress(index, series, changed_from, grid);
-        // History may come member after member, so a warm start is looked at once, at its end.
         if context.arrival.warm_start {
             self.is_status_outdated = true;
-            self.reweigh_at = 0;
-            return;
         }
         let mark = self.note_mark(index, series, grid);
         if is_due {
             self.update(table, false, context);
         }
         self.publish_open_loss(own, table);
-        if let Some(time) = mark {
+        if let Some(time) = mark.filter(|_| !context.arrival.warm_start) {
             self.judge_open_loss(time, own, table, context);
         }
     }
@@ -63,7 +60,14 @@ impl Book {
     pub(in crate::engine) fn settle(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
         let Some(own) = table.position(&self.name) else { return };
         let clock = context.arrival.clock;
-        if has_ended || self.needs_update() || clock.is_some_and(|now| self.progress.deadline <= now) {
+        // Records that are too few to bring an update about may still be one side of a hedge.
+        let has_unseen_steps =
+            self.progress.has_moved() && (self.open.is_due(clock) || self.layout.active_inputs().len() <= SMALL_BOOK);
+        if has_ended
+            || self.needs_update()
+            || has_unseen_steps && clock.is_some()
+            || clock.is_some_and(|now| self.progress.deadline <= now)
+        {
             self.update(table, has_ended, context);
         }
         if self.is_status_outdated {
@@ -81,6 +85,25 @@ impl Book {
         if let Some(time) = self.open.take_due(clock) {
             self.judge_open_loss(time, own, table, context);
         }
+    }
+
+    /// As [`Self::settle`], after its positions have changed. `open_loss` is what it had lost in the open period until then.
+    pub(in crate::engine) fn settle_trade(
+        &mut self,
+        open_loss: Option<f64>,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        if let Some(own) = table.position(&self.name).filter(|_| self.values.is_none()) {
+            let closed = table.all()[own].risk.history().newest_time();
+            self.update(table, false, context);
+            // What it has lost so far stays lost, and it cannot lose on what it did not hold.
+            let risk = &mut table.edit(own).risk;
+            let is_same_period = self.is_flat() || closed.is_some() && risk.history().newest_time() == closed;
+            let offset = open_loss.zip(self.sound_open_loss()).filter(|_| is_same_period).map(|(old, new)| old - new);
+            risk.trade(offset.unwrap_or(0.0));
+        }
+        self.settle(table, false, context);
     }
 
     /// Finds its place among its members after a restart, and changes none of its losses.
@@ -105,7 +128,7 @@ impl Book {
         if let Some((moves, cause)) = restated {
             let risk = &mut table.edit(own).risk;
             risk.assume_horizon(self.length.or(risk.horizon()));
-            if self.layout.active_legs().is_empty() {
+            if self.is_flat() {
                 let time = context.arrival.clock.unwrap_or_default();
                 (0..risk.monitors().len()).for_each(|index| risk.clear(index, Outcome::FellBack, time, context));
             }
@@ -127,7 +150,7 @@ impl Book {
             }
         }
         let tolerance = match self.length.is_some_and(is_daily) {
-            _ if self.layout.active_legs().len() > SMALL_BOOK => LARGE_DRIFT,
+            _ if self.layout.active_legs().len() > SMALL_BOOK || context.arrival.warm_start => LARGE_DRIFT,
             true => 0.0,
             false => SMALL_INTRADAY_DRIFT,
         };

@@ -3,7 +3,7 @@
 use super::RiskState;
 use crate::{
     engine::{
-        Alarm, Context, Detail, Event, EventId, Outcome,
+        Alarm, Context, Detail, Event, EventId, Measure, Outcome,
         alarm::{self, Regime, SHOWN_FOR},
     },
     stats::{
@@ -49,7 +49,12 @@ impl RiskState {
     }
 
     /// Reports an upward break, and opens its alarm in place of any other.
-    pub(super) fn raise(&mut self, index: usize, event: Event, before: Regime, context: &mut Context<'_>) {
+    pub(super) fn raise(&mut self, index: usize, mut event: Event, before: Regime, context: &mut Context<'_>) {
+        if let Some(withdrawn) =
+            self.monitors[index].record.alarm.as_ref().filter(|it| !it.is_open() && it.time == event.time)
+        {
+            event.id = withdrawn.id.repeated();
+        }
         let Detail::EsBreak(evidence) = &event.detail else { return };
         self.clear(index, Outcome::Superseded, event.time, context);
         let is_unreported = context.arrival.warm_start;
@@ -128,7 +133,11 @@ impl RiskState {
     pub(in crate::engine) fn acknowledge(&mut self, id: &EventId) {
         let alarms = self.monitors.iter_mut().filter_map(|monitor| monitor.record.alarm.as_mut());
         alarms.filter(|alarm| alarm.id == *id).for_each(|alarm| alarm.acknowledged = true);
-        self.limits.iter_mut().filter(|it| it.breach_id.as_ref() == Some(id)).for_each(|it| it.acknowledged = true);
+        for measure in Measure::ALL {
+            let used = self.limited_value(measure).zip(self.limit(measure)).map_or(1.0, |(value, limit)| value / limit);
+            let status = self.limits.get_mut(measure as usize).filter(|it| it.breach_id.as_ref() == Some(id));
+            status.into_iter().for_each(|status| status.acknowledged_at = Some(used.max(1.0)));
+        }
     }
 
     /// Call after an exception. It turns red once, and may do so again only after it has been green.

@@ -6,6 +6,9 @@ use crate::{
     time::Time,
 };
 
+/// A breach that has grown this many times since it was acknowledged is a new one.
+const WORSENING: f64 = 1.25;
+
 impl RiskState {
     /// The limit in force, which an operator may have raised for a while.
     pub fn limit(&self, measure: Measure) -> Option<f64> {
@@ -39,8 +42,9 @@ impl RiskState {
     /// Whether that loss in the open period would start a warning or a breach.
     pub(in crate::engine) fn would_pass_loss_limit(&self, loss: f64) -> bool {
         let state = self.limit_state(Measure::Loss);
-        self.limit(Measure::Loss)
-            .is_some_and(|limit| state.next(loss / limit, 1.0, self.settings.limit_warning) > state)
+        self.limit(Measure::Loss).is_some_and(|limit| {
+            state.next((loss + self.loss_offset) / limit, 1.0, self.settings.limit_warning) > state
+        })
     }
 
     /// A warm start is held against the limits once, at its end.
@@ -67,7 +71,11 @@ impl RiskState {
             let priced = if measure == Measure::Loss && value < 0.0 { 1.0 } else { 1.0 - self.unpriced_share };
             let next =
                 limit.map_or(LimitState::Within, |it| state.next(value / it, priced, self.settings.limit_warning));
-            if next != state {
+            let acknowledged = self.limits[measure as usize].acknowledged_at.zip(limit);
+            if acknowledged.is_some_and(|(used, limit)| value > WORSENING * used * limit) {
+                self.limits[measure as usize].state = LimitState::Warning;
+            }
+            if next != self.limit_state(measure) {
                 let reading = LimitReading { level: self.monitors[0].level(), measure, value, limit };
                 self.change_limit_state(next, reading, time, context);
             }
@@ -77,7 +85,7 @@ impl RiskState {
     fn change_limit_state(&mut self, next: LimitState, reading: LimitReading, time: Time, context: &mut Context<'_>) {
         let event = self.limit_state(reading.measure).report(next, reading).map(|detail| self.event(time, detail));
         let status = &mut self.limits[reading.measure as usize];
-        (status.state, status.acknowledged, status.breach_id) = (next, false, None);
+        (status.state, status.acknowledged_at, status.breach_id) = (next, None, None);
         if next == LimitState::Breached {
             (status.breach_id, status.last_breach) = (event.as_ref().map(|it| it.id.clone()), context.arrival.clock);
         }

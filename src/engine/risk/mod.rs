@@ -32,6 +32,11 @@ use crate::{
 
 /// A series keeps at most this many losses for the scenarios.
 const MOST_STRESSED: usize = 100_000;
+/// Two copies this many losses apart both lie within the least that a series usually keeps.
+const FORECASTER_KEPT_EVERY: u64 = 512;
+/// A book's forecast rests on at most this many periods, and its start moves on in steps of [`ANCHOR_STEP`].
+const BOOK_FORECAST_PERIODS: usize = 1000;
+const ANCHOR_STEP: i64 = 32;
 
 #[derive(Debug, Clone)]
 pub struct RiskState {
@@ -48,10 +53,14 @@ pub struct RiskState {
     stressed: Vec<TimedLoss>,
     shape: Option<Box<DailyShape>>,
     forecaster: Forecaster,
+    /// The forecaster as it was after the losses at two earlier times, from which a correction runs it again.
+    earlier_forecasters: Vec<(Time, Forecaster)>,
     monitors: SmallVec<[Monitor; 1]>,
     /// The confirmed loss and the moves of a day that is still open.
     open_day: Option<(f64, Marks)>,
     period_loss: f64,
+    /// What a book lost in its open period on positions that it has since traded away, less that on those it has gained.
+    loss_offset: f64,
     /// Empty until a limit is first checked.
     limits: Vec<LimitStatus>,
     /// The share of a book's risk that its figures leave out.
@@ -82,9 +91,11 @@ impl RiskState {
             stressed: Vec::new(),
             shape: None,
             forecaster: Forecaster::new(&settings.levels),
+            earlier_forecasters: Vec::new(),
             monitors: SmallVec::new(),
             open_day: None,
             period_loss: 0.0,
+            loss_offset: 0.0,
             limits: Vec::new(),
             unpriced_share: 0.0,
             shocks: ShockRecord::default(),
@@ -122,8 +133,11 @@ impl RiskState {
         }
         let factor = self.learn_shape(loss);
         let standing = self.analyse(loss, factor, context);
+        if self.is_book {
+            self.anchor_forecast(false);
+        }
         self.check_sanity(loss.time, horizon, context);
-        (self.open_day, self.period_loss) = (None, loss.loss);
+        self.end_period(loss.loss);
         self.check_limits_on_data(loss.time, context);
         standing
     }
@@ -139,16 +153,26 @@ impl RiskState {
             return None;
         }
         let standing = self.analyse_gap(&loss, since, context);
-        (self.open_day, self.period_loss) = (None, loss.loss);
+        self.end_period(loss.loss);
         self.check_limits_on_data(loss.time, context);
         standing
+    }
+
+    /// `loss` is the period's on the positions of its end.
+    pub(super) fn end_period(&mut self, loss: f64) {
+        (self.open_day, self.period_loss) = (None, loss + std::mem::take(&mut self.loss_offset));
+    }
+
+    /// A book has traded, and its new positions show a loss in the open period that is less by `offset`.
+    pub(super) fn trade(&mut self, offset: f64) {
+        (self.open_day, self.loss_offset) = (None, self.loss_offset + offset);
     }
 
     /// The open period has a new mark.
     pub(super) fn observe_open(&mut self, open: &OpenLoss, context: &mut Context<'_>) {
         let Some(loss) = open.confirmed else { return };
         self.check_open_shock(open, context);
-        (self.open_day, self.period_loss) = (open.marks.map(|marks| (loss, marks)), loss);
+        (self.open_day, self.period_loss) = (open.marks.map(|marks| (loss, marks)), loss + self.loss_offset);
         self.check_limits_on_data(open.time, context);
     }
 
@@ -172,8 +196,9 @@ impl RiskState {
         let Loss { time, loss, marks, .. } = *step;
         self.count += 1;
         let before = self.monitors[0].risk();
-        let may_be_shock =
-            before.is_none_or(|risk| loss > risk.es) || step.announced || self.shocks.open_period.is_some();
+        let may_be_shock = before.is_none_or(|risk| loss + self.loss_offset > risk.es)
+            || step.announced
+            || self.shocks.open_period.is_some();
         let is_shock = may_be_shock && self.check_shock(step, factor, false, context);
         self.keep(TimedLoss { time, loss }, marks);
         let adjusted = loss / factor;
@@ -188,7 +213,30 @@ impl RiskState {
             }
         }
         self.forecaster.observe(adjusted, marks);
+        if self.count.is_multiple_of(FORECASTER_KEPT_EVERY) && !self.is_book {
+            self.earlier_forecasters.drain(..self.earlier_forecasters.len().saturating_sub(1));
+            self.earlier_forecasters.push((time, self.forecaster.clone()));
+        }
         before.map(|risk| Standing { is_beyond_var: adjusted > risk.var, is_shock, es: risk.es })
+    }
+
+    /// Starts a book's forecast again near the start of its window, if that place has moved or `is_forced`.
+    ///
+    /// The place follows from the periods' times alone, so a trade can always work the same forecast out again. With a
+    /// longer memory it would jump at the smallest trade.
+    fn anchor_forecast(&mut self, is_forced: bool) {
+        let periods = BOOK_FORECAST_PERIODS.min(self.retention(false) - 1);
+        let (Some(horizon), true) = (self.horizon, self.count > periods as u64) else { return };
+        let stretch = |time: Time| time.floor(horizon.times(ANCHOR_STEP));
+        let [first, before] = [periods - 1, periods].map(|age| self.history.time_before(age).map(stretch));
+        if is_forced || first != before || self.count == periods as u64 + 1 {
+            self.forecaster = Forecaster::new(&self.settings.levels);
+            for TimedLoss { time, loss } in self.history.timed(periods) {
+                if Some(stretch(time)) > first {
+                    self.forecaster.observe(loss / self.shape_at(time), None);
+                }
+            }
+        }
     }
 
     fn analyse_gap(&mut self, loss: &Loss, since: Time, context: &mut Context<'_>) -> Option<Standing> {
@@ -302,6 +350,11 @@ impl RiskState {
         self.monitors[level_index].risk()?;
         let next = self.history.newest_time()? + self.horizon.unwrap_or_default();
         Some(scaled(self.forecaster.risk(level_index), self.shape_at(next)))
+    }
+
+    /// How much more a book has lost in its open period, trade by trade, than its present positions would have.
+    pub fn loss_offset(&self) -> f64 {
+        self.loss_offset
     }
 
     /// The share of a book's risk that its figures leave out.

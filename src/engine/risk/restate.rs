@@ -2,14 +2,15 @@
 //! reported of the old one is brought into line.
 //!
 //! Corrections, late records, trades, new settings and upgrades all come through here. The algorithms start afresh on
-//! the losses that are kept, so for a series that has had more, their state is close to the original but not equal.
+//! the losses that are kept, so for a series that has had more, the detector's state is close to the original but not equal.
 
 use std::sync::Arc;
 
 use super::RiskState;
 use crate::{
     engine::{
-        Arrival, BreakEvidence, Context, Detail, Event, History, Move, Outcome, Settings, TimedLoss, facts::LevelRecord,
+        Arrival, BreakEvidence, Context, Detail, Event, History, Measure, Monitor, Move, Outcome, Settings, TimedLoss,
+        facts::LevelRecord,
     },
     returns::Loss,
     stats::detector::Direction,
@@ -70,18 +71,23 @@ impl RiskState {
         // What it has forgotten still counts, unless nothing of the past is left.
         let forgotten = if moves.is_empty() { 0 } else { self.count - self.history.losses.len() as u64 };
         let changed = changed_times(&old_moves, &moves);
-        let new = self.rerun(&moves, forgotten);
+        let is_same_forecast = self.monitors.iter().map(Monitor::level).eq(self.settings.levels.iter().copied());
+        if !is_same_forecast || cause == Cause::Revision && !changed.is_empty() || forgotten == 0 {
+            self.earlier_forecasters.clear();
+        }
+        let new = self.rerun(&moves, forgotten, &changed);
         let time = context.arrival.clock.or(self.history.newest_time()).unwrap_or_default();
         if moves.is_empty() {
             (0..self.monitors.len()).for_each(|index| self.clear(index, Outcome::Unwatched, time, context));
         }
-        let old = (cause == Cause::Correction).then(|| self.rerun(&old_moves, forgotten));
+        let old = (cause == Cause::Correction).then(|| self.rerun(&old_moves, forgotten, &[]));
         if let Some(old) = &old {
             self.withdraw_alarms(old, &new, time, context);
         }
         self.take_over(&new, old.as_ref(), changed.first().copied());
         if cause == Cause::Correction {
             self.reconcile_shocks(&new, &changed, time, context);
+            self.check_past_losses(&old_moves, &moves, &changed, context);
         }
         for index in 0..self.monitors.len() {
             self.report_missed_rises(index, &new, if cause == Cause::Correction { &changed } else { &[] }, context);
@@ -90,13 +96,13 @@ impl RiskState {
 
     /// Works the algorithms' state out again, and leaves any break that this finds until the next loss.
     pub(super) fn rebuild(&mut self) {
-        let new = self.rerun(&self.history.moves(), self.count - self.history.losses.len() as u64);
+        let new = self.rerun(&self.history.moves(), self.count - self.history.losses.len() as u64, &[]);
         self.take_over(&new, None, None);
         self.needs_review = new.state.monitors.iter().any(|monitor| monitor.alarm(Time::MAX).is_some());
     }
 
-    /// `forgotten` losses came before these.
-    fn rerun(&self, moves: &[Move], forgotten: u64) -> Rerun {
+    /// `forgotten` losses came before these. The marks of a period whose loss has `changed` no longer describe it.
+    fn rerun(&self, moves: &[Move], forgotten: u64, changed: &[Time]) -> Rerun {
         let mut state = Self::new(self.name.clone(), self.kind, self.is_book, self.settings.clone());
         (state.horizon, state.intraday, state.count) = (self.horizon, self.intraday, forgotten);
         state.start_from(History::new(state.retention(false)));
@@ -106,8 +112,17 @@ impl RiskState {
         let is_shape_fixed = state.shape.is_some();
         let (mut events, mut since) = (Vec::new(), Time::MIN);
         let mut context = Context { arrival: Arrival::default(), observer: &mut events };
+        // The forecast remembers more than is kept, so it goes on from its earliest copy within that.
+        let mut start =
+            self.earlier_forecasters.iter().find(|(time, _)| moves.first().is_some_and(|first| first.time <= *time));
         for &Move { time, loss, is_gap } in moves {
-            let step = Loss { marks: self.history.marks_at(time), ..Loss::plain(time, loss) };
+            if let Some(earlier) = start.take_if(|earlier| earlier.0 < time) {
+                (state.forecaster, state.earlier_forecasters) = (earlier.1.clone(), vec![earlier.clone()]);
+            }
+            let step = Loss {
+                marks: self.history.marks_at(time).filter(|_| !any_within(changed, time, time)),
+                ..Loss::plain(time, loss)
+            };
             if is_gap {
                 state.analyse_gap(&step, since, &mut context);
             } else {
@@ -115,6 +130,9 @@ impl RiskState {
                 state.analyse(&step, factor, &mut context);
             }
             since = time;
+        }
+        if self.is_book {
+            state.anchor_forecast(true);
         }
         state.period_loss = moves.last().map_or(0.0, |last| last.loss);
         Rerun { state, events }
@@ -157,12 +175,13 @@ impl RiskState {
         let mut stressed = std::mem::take(&mut self.stressed);
         stressed.retain(|entry| entry.time < kept_before && self.is_stressed(entry.time));
         stressed.extend(fresh.stressed.into_iter().filter(|entry| entry.time >= kept_before));
-        if self.open_day.is_none() && changed_from.is_some() {
+        // A trade does not change what the book lost in a period that has closed.
+        if self.open_day.is_none() && changed_from.is_some() && (old.is_some() || !self.is_book || self.count == 0) {
             self.period_loss = fresh.period_loss;
         }
         (self.history, self.shape, self.forecaster) = (fresh.history, fresh.shape, fresh.forecaster);
         (self.count, self.stressed, self.needs_review) = (fresh.count, stressed, false);
-        self.revision += 1;
+        (self.earlier_forecasters, self.revision) = (fresh.earlier_forecasters, self.revision + 1);
     }
 
     /// Withdraws each open alarm that the past gave before the change, and does not give after it.
@@ -180,13 +199,23 @@ impl RiskState {
 
     fn reconcile_shocks(&mut self, new: &Rerun, changed: &[Time], time: Time, context: &mut Context<'_>) {
         let has_changed = |time: Time| any_within(changed, time, time);
-        let is_unfounded = |shock: &mut (Time, _)| has_changed(shock.0) && !new.shocks().any(|it| it.time == shock.0);
-        for (_, withdrawn_id) in self.shocks.recent.extract_if(.., is_unfounded).collect::<Vec<_>>() {
-            context.observer.event(self.event(time, Detail::EventWithdrawn { withdrawn_id }));
-        }
+        self.withdraw_shocks(|shock| has_changed(shock) && !new.shocks().any(|it| it.time == shock), time, context);
         let known: Vec<Time> = self.shocks.recent.iter().map(|shock| shock.0).collect();
         for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&event.time)) {
             self.report_shock(event.clone(), event.time, context);
+        }
+    }
+
+    /// Holds the worst loss that has changed against `loss_limit`, unless its period was over the limit already.
+    fn check_past_losses(&mut self, old: &[Move], new: &[Move], changed: &[Time], context: &mut Context<'_>) {
+        let Some(limit) = self.limit(Measure::Loss).filter(|_| !context.arrival.warm_start) else { return };
+        let is_over = |entry: &&Move| entry.loss > limit && any_within(changed, entry.time, entry.time);
+        let was_over: Vec<Time> = old.iter().filter(is_over).map(|entry| entry.time).collect();
+        let newly_over = new.iter().filter(is_over).filter(|entry| !was_over.contains(&entry.time));
+        if let Some(worst) = newly_over.max_by(|left, right| left.loss.total_cmp(&right.loss)) {
+            let latest = std::mem::replace(&mut self.period_loss, worst.loss);
+            self.check_limits(worst.time, context);
+            self.period_loss = latest;
         }
     }
 

@@ -22,7 +22,7 @@ impl RiskState {
         if was_reported {
             self.shocks.recent.iter_mut().filter(|it| it.0 == Time::MAX).for_each(|it| it.0 = step.time);
         }
-        let Some(shock) = self.shock(step.loss, allowance) else { return false };
+        let Some(shock) = self.shock(step.loss + self.loss_offset, allowance) else { return false };
         if !was_reported {
             let is_overnight = gap || !self.intraday;
             let split_like = is_overnight.then(|| self.split_like(step, allowance)).flatten();
@@ -34,17 +34,26 @@ impl RiskState {
 
     /// The shock that the open period's loss would raise.
     pub(in crate::engine) fn open_shock(&self, open: &OpenLoss) -> Option<Shock> {
-        let loss = open.confirmed?.min(open.latest);
+        let loss = open.confirmed?.min(open.latest) + self.loss_offset;
         if loss <= 0.0 || open.announced || self.shocks.open_period == Some(open.period) {
             return None;
         }
         let allowance =
             open.gap_since.map_or_else(|| self.shape_at(open.time), |since| self.gap_allowance(open.time - since));
         let shock = self.shock(loss, allowance)?;
-        Some(Shock { loss: open.latest, gap: open.gap_since.is_some(), open: true, ..shock })
+        Some(Shock { loss: open.latest + self.loss_offset, gap: open.gap_since.is_some(), open: true, ..shock })
     }
 
     pub(super) fn check_open_shock(&mut self, open: &OpenLoss, context: &mut Context<'_>) {
+        // A loss that has come well back may have been bad ticks, and must not use up the period's shock.
+        let has_come_back = || {
+            open.confirmed.is_some_and(|it| self.shock(2.0 * (it.max(open.latest) + self.loss_offset), 1.0).is_none())
+        };
+        if self.shocks.open_period == Some(open.period) && has_come_back() {
+            self.shocks.open_period = None;
+            self.withdraw_shocks(|time| time == Time::MAX && open.is_young, open.time, context);
+            self.shocks.recent.retain(|shock| shock.0 != Time::MAX);
+        }
         if let Some(shock) = self.open_shock(open).filter(|_| !context.arrival.warm_start) {
             self.shocks.open_period = Some(open.period);
             let event = Event { observation: self.count + 1, ..self.event(open.time, Detail::TailShock(shock)) };
@@ -69,10 +78,8 @@ impl RiskState {
     ) {
         let is_founded = open.is_some_and(|open| self.shock(open.latest, self.shape_at(open.time)).is_some());
         let closed = self.history.moves_newest_first().next().map_or(Time::MIN, |newest| newest.time);
-        let unfounded = self.shocks.recent.pop_if(|shock| !is_founded && shock.0 > closed && shock.0 >= time);
-        if let Some((_, withdrawn_id)) = unfounded {
+        if self.withdraw_shocks(|shock| !is_founded && shock > closed && shock >= time, now, context) {
             self.shocks.open_period = None;
-            context.observer.event(self.event(now, Detail::EventWithdrawn { withdrawn_id }));
         }
         if open.is_none() && time > closed {
             (self.open_day, self.period_loss) = (None, 0.0);
@@ -122,12 +129,30 @@ impl RiskState {
         Some(ratio_in_words(ratio.get()))
     }
 
+    /// Withdraws the remembered shocks whose loss' time `is_unfounded` holds for, and says whether there were any.
+    pub(super) fn withdraw_shocks(
+        &mut self,
+        is_unfounded: impl Fn(Time) -> bool,
+        now: Time,
+        context: &mut Context<'_>,
+    ) -> bool {
+        let unfounded = self.shocks.recent.iter_mut().filter(|shock| shock.0 > Time::MIN && is_unfounded(shock.0));
+        let withdrawn: Vec<_> = unfounded.map(|shock| (shock.0 = Time::MIN, shock.1.clone()).1).collect();
+        for withdrawn_id in withdrawn.iter().cloned() {
+            context.observer.event(self.event(now, Detail::EventWithdrawn { withdrawn_id }));
+        }
+        !withdrawn.is_empty()
+    }
+
     /// `loss_time` is the time of the loss that it is about.
-    pub(super) fn report_shock(&mut self, event: Event, loss_time: Time, context: &mut Context<'_>) {
+    pub(super) fn report_shock(&mut self, mut event: Event, loss_time: Time, context: &mut Context<'_>) {
         if context.arrival.warm_start {
             return;
         }
         let shocks = &mut self.shocks;
+        while shocks.recent.iter().any(|shock| shock.1 == event.id) {
+            event.id = event.id.repeated();
+        }
         (shocks.count, shocks.last) = (shocks.count + 1, context.arrival.clock);
         shocks.recent.drain(..(shocks.recent.len() + 1).saturating_sub(REMEMBERED_SHOCKS));
         shocks.recent.push((loss_time, event.id.clone()));

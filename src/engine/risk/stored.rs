@@ -27,6 +27,7 @@ struct Derived<'a> {
     intraday: bool,
     shape: Cow<'a, Option<Box<DailyShape>>>,
     forecaster: Cow<'a, Forecaster>,
+    earlier_forecasters: Cow<'a, [(Time, Forecaster)]>,
     detectors: Vec<(Cow<'a, Detector>, serde_bytes::ByteBuf)>,
 }
 
@@ -59,6 +60,7 @@ impl RiskState {
             ..Past::of(losses.into_iter().map(timed))
         };
         (facts.count, facts.horizon, facts.period_loss) = (self.count, self.horizon, self.period_loss);
+        facts.loss_offset = self.loss_offset;
         facts.levels = self.monitors.iter().map(|monitor| monitor.record.clone()).collect();
         (facts.limits, facts.shocks, facts.needs_review) =
             (self.limits.clone(), self.shocks.clone(), self.needs_review);
@@ -66,7 +68,15 @@ impl RiskState {
             let trail = |trail: &Ring<u8>| trail.newest_slices(CHARTED).concat().into();
             let detectors = self.monitors.iter().map(|it| (Cow::Borrowed(&it.detector), trail(&it.trail))).collect();
             let (shape, forecaster) = (Cow::Borrowed(&self.shape), Cow::Borrowed(&self.forecaster));
-            let derived = Derived { count: self.count, intraday: self.intraday, shape, forecaster, detectors };
+            let earlier_forecasters = Cow::Borrowed(&self.earlier_forecasters[..]);
+            let derived = Derived {
+                count: self.count,
+                intraday: self.intraday,
+                shape,
+                forecaster,
+                earlier_forecasters,
+                detectors,
+            };
             facts.cache = Cache::of(fingerprint(), &derived);
         }
     }
@@ -88,8 +98,9 @@ impl RiskState {
         seen.iter().for_each(|&entry| state.keep(entry, marks_at(entry.time)));
         state.start_from(state.history.clone());
         let is_cached = derived.is_some();
-        if let Some(Derived { shape, forecaster, detectors, .. }) = derived {
+        if let Some(Derived { shape, forecaster, earlier_forecasters, detectors, .. }) = derived {
             (state.shape, state.forecaster) = (shape.into_owned(), forecaster.into_owned());
+            state.earlier_forecasters = earlier_forecasters.into_owned();
             for (monitor, (detector, trail)) in state.monitors.iter_mut().zip(detectors) {
                 (monitor.detector, monitor.trail) = (detector.into_owned(), Ring::of(CHARTED, trail.into_vec()));
             }
@@ -114,7 +125,7 @@ impl RiskState {
         if !is_cached {
             state.rebuild();
         }
-        state.period_loss = facts.period_loss;
+        (state.period_loss, state.loss_offset) = (facts.period_loss, facts.loss_offset);
         state.open_day = open.and_then(|open| open.confirmed.zip(open.marks));
         state
     }

@@ -24,7 +24,9 @@ use crate::{
 };
 
 /// A book's figures are in doubt when they leave out this share of its risk.
-const MATERIAL_SHARE: f64 = 0.05;
+pub(super) const MATERIAL_SHARE: f64 = 0.05;
+/// Ticks have stopped after this many of their spacings.
+const SILENT_TICKS: i64 = 10;
 /// A split that nobody has confirmed is a doubt for this long.
 const SPLIT_DOUBTED_FOR: Span = Span::DAY.times(5);
 
@@ -47,6 +49,8 @@ pub struct Series {
 pub(super) struct BookStatus {
     pub open_loss: f64,
     pub lacks_hedge: bool,
+    pub has_silent_ticks: bool,
+    pub has_split_quantity: bool,
     /// The settings of the member whose trading hours it keeps.
     pub schedule: Option<Arc<Settings>>,
 }
@@ -63,11 +67,16 @@ pub enum Doubt {
     Unpriced,
     /// A book has one side of a hedge, and waits for the other.
     MissingHedge,
+    /// The ticks of its open day have stopped, so its open loss stands still.
+    SilentTicks,
+    /// A book holds a quantity of shares that have split since its positions were set.
+    SplitQuantity,
 }
 
 impl Doubt {
     pub fn name(self) -> &'static str {
-        ["coarse_records", "suspected_split", "unpriced", "missing_hedge"][self as usize]
+        ["coarse_records", "suspected_split", "unpriced", "missing_hedge", "silent_ticks", "split_quantity"]
+            [self as usize]
     }
 }
 
@@ -167,8 +176,37 @@ impl Series {
 
     /// A book is stale when its members are, which it finds out for itself.
     pub(super) fn goes_stale(&self, now: Time) -> Option<StaleCause> {
-        let horizon = self.sampler.horizon().or(self.risk.horizon());
+        // Only trading hours can tell ticks that have failed from the end of the day.
+        let ticks = self.tick_spacing().filter(|_| self.sampling().hours.is_some());
+        let horizon = ticks.or(self.sampler.horizon()).or(self.risk.horizon());
         self.liveness.goes_stale(now, horizon, self.risk.settings()).filter(|_| self.sampler.newest().is_some())
+    }
+
+    /// The spacing of the ticks that mark its open day, and at least a minute.
+    fn tick_spacing(&self) -> Option<Span> {
+        let open = self.sampler.records().open.last().filter(|_| self.sampler.has_ticks())?;
+        self.sampler.horizon().is_some_and(is_daily).then(|| open.step.max(Span::MINUTE))
+    }
+
+    /// Whether its open day's ticks have stopped by now, and had not before.
+    pub(super) fn ticks_fall_silent(&self, now: Time) -> bool {
+        let is_silent = |spacing: Span| now - self.liveness.heard > spacing.times(SILENT_TICKS);
+        !self.liveness.are_ticks_silent && self.sampling().hours.is_none() && self.tick_spacing().is_some_and(is_silent)
+    }
+
+    pub(super) fn is_unheard(&self) -> bool {
+        self.liveness.stale.is_some() || self.liveness.are_ticks_silent
+    }
+
+    pub(super) fn has_silent_ticks(&self) -> bool {
+        self.liveness.are_ticks_silent && self.sampler.has_ticks()
+            || self.book.as_ref().is_some_and(|it| it.has_silent_ticks)
+    }
+
+    /// The date of its latest split up to its latest record.
+    pub(super) fn latest_split(&self) -> Option<Time> {
+        let splits = self.sampling().splits.iter().chain(self.sampler.records().splits.iter().map(|it| &it.split));
+        splits.filter(|it| it.ratio.get() != 1.0 && Some(it.date) <= self.last_time()).map(|it| it.date).max()
     }
 
     pub(super) fn mark_stale(&mut self, cause: StaleCause, context: &mut Context<'_>) {
@@ -230,6 +268,8 @@ impl Series {
             (Doubt::SuspectedSplit, self.has_suspected_split()),
             (Doubt::Unpriced, self.risk.unpriced_share() >= MATERIAL_SHARE),
             (Doubt::MissingHedge, self.book.as_ref().is_some_and(|book| book.lacks_hedge)),
+            (Doubt::SilentTicks, self.has_silent_ticks()),
+            (Doubt::SplitQuantity, self.book.as_ref().is_some_and(|book| book.has_split_quantity)),
         ];
         doubts.into_iter().filter_map(|(doubt, holds)| holds.then_some(doubt))
     }

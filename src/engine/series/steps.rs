@@ -69,6 +69,8 @@ impl Series {
             }
             &Step::Notice(notice) => {
                 context.observer.event(self.warning_of(notice));
+                // Its books must look at it again, because it may now be in doubt.
+                self.risk.revision += 1;
                 if let Notice::Coarser { since, .. } = notice {
                     let mut moves = self.risk.history().moves();
                     moves.iter_mut().filter(|entry| entry.time > since).for_each(|entry| entry.is_gap = true);

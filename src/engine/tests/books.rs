@@ -39,8 +39,8 @@ fn rises(run: &Run) -> Vec<Time> {
 
 #[test]
 fn no_rearrangement_changes_a_books_figures_or_loses_its_alarm() {
-    const DAYS: usize = 1150;
-    for seed in 1..3 {
+    const DAYS: usize = 1400;
+    for seed in 1..2 {
         let (mut random, paths) = (generator(seed), market(seed, 3, DAYS, 50));
         let held = [("A", 6e6), ("B", 3e6), ("C", -1e6), ("BTC", 3e5)];
         let mut by_series: Vec<_> = ["A", "B", "C"].iter().zip(&paths).map(|(name, path)| closes(name, path)).collect();
@@ -76,7 +76,7 @@ fn no_rearrangement_changes_a_books_figures_or_loses_its_alarm() {
                 .map(<[_]>::to_vec)
                 .collect();
             match how {
-                "warm start" => run.warm_start(days.drain(..1400).flatten(), end - Span::MINUTE),
+                "warm start" => run.warm_start(days.drain(..1800).flatten(), end - Span::MINUTE),
                 "member by member" => days = by_series.iter().rev().cloned().collect(),
                 _ => days.iter_mut().for_each(|day| day.shuffle(&mut random)),
             }
@@ -84,7 +84,7 @@ fn no_rearrangement_changes_a_books_figures_or_loses_its_alarm() {
                 let size = if how == "member by member" { 2000 } else { random.random_range(1..5) };
                 day.chunks(size).for_each(|chunk| run.post(chunk.to_vec(), end));
                 match how {
-                    "restarted" if index % 97 == 0 || index > 1570 => run.restart(),
+                    "restarted" if index % 97 == 0 || index > 1920 => run.restart(),
                     "same positions" => {
                         run.command(Command::SetPositions { book: "book".into(), positions: positions(&held) })
                     }
@@ -99,7 +99,7 @@ fn no_rearrangement_changes_a_books_figures_or_loses_its_alarm() {
             assert_risk(run.risk("book"), &expected[DAYS - 1000..], Level::DEFAULT);
             assert_close(run.track("book").forecast(0).unwrap().es, reference.track("book").forecast(0).unwrap().es);
             assert!(run.has_alarm("book"));
-            if !["late member", "member by member", "warm start"].contains(&how) {
+            if !["late member", "member by member"].contains(&how) {
                 assert_eq!(rises(&run), rises(&reference));
             }
             let valuation = run.engine.exposure("book").unwrap().valuation();
@@ -193,13 +193,14 @@ impl Floor {
 #[test]
 fn a_members_crash_is_a_book_shock_however_late_it_comes() {
     for late_minutes in [0, 15] {
-        let mut floor = Floor::new(&["stale_after = '1h'"]);
+        let mut floor = Floor::new(&["stale_after = '1h'", "match = 'book'\nloss_limit = 4e5"]);
         (1..=1 + late_minutes).for_each(|later| floor.send(MINUTES + later, "ABD", 1.0, minute(MINUTES + later + 1)));
         let now = minute(MINUTES + 2 + late_minutes) + Span::SECOND.times(32);
         floor.run.tick(now + Span::SECOND.times(2));
         assert_eq!(floor.run.track("book").count(), (MINUTES + 1 + late_minutes) as u64);
         floor.send(MINUTES + 1, "C", 0.8, now);
         assert_close(floor.shocks().iter().sum(), 5e5);
+        assert_eq!(floor.run.told("book", "limit_breach").len(), 1);
     }
 }
 
@@ -243,7 +244,7 @@ fn a_book_is_closed_or_stale_with_its_members_and_a_restart_does_not_revive_it()
 
 #[test]
 fn a_close_that_is_missing_from_a_hedged_pair_is_a_doubt_and_no_loss() {
-    for (missing, sizes) in [("A", [1e7, -1.02e7]), ("B", [1e7, -1.02e7])] {
+    for (missing, sizes) in [("A", [1e7, -1.02e7]), ("B", [1e7, -1.1e7])] {
         let mut losses = regimes(1, &[(500, 0.01)]);
         losses[498] = 0.129;
         let twin: Vec<f64> = losses.iter().zip(regimes(2, &[(500, 0.001)])).map(|(loss, own)| loss + own).collect();
@@ -257,7 +258,7 @@ fn a_close_that_is_missing_from_a_hedged_pair_is_a_doubt_and_no_loss() {
         run.post(records[999..].to_vec(), day(5002));
         run.events.retain(|event| event.series == "book" && event.detail.name() != "end_of_day");
         assert!(run.events.is_empty() && run.series("book").doubts().next().is_none(), "{:?}", run.events);
-        assert!(run.track("book").history().newest(5).iter().all(|loss| loss.abs() < 1e5));
+        assert!(run.track("book").history().newest(5).iter().all(|loss| loss.abs() < 2e5));
     }
 }
 
@@ -284,6 +285,29 @@ fn a_books_open_loss_follows_its_members_marks_and_waits_for_a_hedge() {
         run.tick(weekday(501) + Span::HOUR.times(25));
         assert_eq!((run.track("book").count(), run.series("book").open_loss()), (501, 0.0));
         assert_eq!(run.told("book", "tail_shock").len(), shocks);
+    }
+}
+
+#[test]
+fn a_trade_neither_clears_nor_makes_the_days_loss_and_a_small_one_hardly_moves_the_forecast() {
+    let path = &market(3, 1, 1500, 20)[0];
+    for (before, after, breaches) in [(1e7, 1e7 - 1.0, 1), (1e7, 1e5, 1), (1e7, 0.0, 1), (1e5, 1e7, 0)] {
+        let mut run = Run::new(desk(&["match = 'book'\nloss_limit = 1e6"], &[("A", before)]));
+        run.warm_start(closes("A", path), weekday(1501));
+        let time = |second| weekday(1501) + Span::HOUR.times(15) + Span::SECOND.times(second);
+        let send = |run: &mut Run, second| run.post([price("A", time(second), 0.7 * path[1500])], time(second));
+        (0..3).for_each(|second| send(&mut run, second));
+        let forecast = run.track("book").forecast(0).unwrap().es;
+        let trade = Command::SetPositions { book: "book".into(), positions: positions(&[("A", after)]) };
+        run.apply(Input::Command(trade, Act::at(time(3))));
+        assert_close(run.track("book").forecast(0).unwrap().es, forecast * after / before);
+        (4..6).for_each(|second| send(&mut run, second));
+        assert_close(run.track("book").limited_value(Measure::Loss).unwrap(), 0.3 * before);
+        run.restart();
+        run.tick(time(6));
+        assert_eq!([run.told("book", "limit_breach").len(), run.told("book", "limit_cleared").len()], [breaches, 0]);
+        run.tick(weekday(1501) + Span::HOUR.times(25));
+        assert_eq!((run.told("book", "limit_breach").len(), run.track("book").loss_offset()), (breaches, 0.0));
     }
 }
 

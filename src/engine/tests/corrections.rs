@@ -153,6 +153,34 @@ fn after_any_correction_everything_is_what_it_would_have_been() {
 }
 
 #[test]
+fn a_correction_to_a_long_history_gives_the_forecast_that_it_would_have_had() {
+    let right = regimes(6, &[(2900, 1.0), (30, 4.0)]);
+    let mut wrong = right.clone();
+    wrong[2700] = 30.0;
+    let mut run = Run::new(Rules::default()).daily(&wrong);
+    for value in [5.0, -right[2700]] {
+        run.restart();
+        run.command(Command::Amend { series: "A".into(), time: day(2700), kind: Kind::Return, value });
+    }
+    let amend = |value| Command::Amend { series: "A".into(), time: day(2700), kind: Kind::Return, value };
+    [-30.0, -right[2700]].into_iter().for_each(|value| run.command(amend(value)));
+    let shocks: Vec<_> = run.told("A", "tail_shock").into_iter().filter(|shock| shock.time == day(2700)).collect();
+    assert!(matches!(shocks[..], [first, again] if first.id != again.id));
+    assert_eq!(run.track("A").forecast(0), Run::new(Rules::default()).daily(&right).track("A").forecast(0));
+}
+
+#[test]
+fn an_acknowledged_breach_that_grows_is_a_new_one() {
+    let mut run = live(desk(&["match = 'book'\nes_limit = 1e5"], &[("A", 1e7)]), closes("A", &history(300)));
+    let event = run.told("book", "limit_breach")[0].id.clone();
+    run.command(Command::Acknowledge { event, series: Some("book".into()), note: String::new(), close: false });
+    for (amount, breaches) in [(1.1e7, 1), (2e7, 2)] {
+        run.command(Command::SetPositions { book: "book".into(), positions: positions(&[("A", amount)]) });
+        assert_eq!(run.told("book", "limit_breach").len(), breaches);
+    }
+}
+
+#[test]
 fn an_alarm_that_rested_on_wrong_records_is_withdrawn_by_an_event() {
     let (right, wrong) = (regimes(5, &[(1440, 1.0)]), regimes(5, &[(1400, 1.0), (40, 5.0)]));
     let mut run = Run::new(Rules::default()).daily(&wrong);
@@ -198,7 +226,7 @@ fn acts_are_signed_and_a_raised_limit_lapses() {
     let acknowledge =
         |event, close| Command::Acknowledge { event, series: Some("A".into()), note: "seen".into(), close };
     run.command(acknowledge(breach, false));
-    assert!(run.track("A").limit_status(Measure::Es).unwrap().acknowledged);
+    assert!(run.track("A").limit_status(Measure::Es).unwrap().acknowledged_at.is_some());
     let act = Act { time: day(9000), actor: Some("ana".into()), reason: Some("a test".into()) };
     run.apply(Input::Command(acknowledge(alarm, true), act));
     assert!(!run.has_alarm("A") && run.events.last().unwrap().actor.as_deref() == Some("ana"));

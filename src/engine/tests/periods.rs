@@ -67,6 +67,40 @@ fn a_slide_raises_one_shock_and_breaches_the_loss_limit_and_one_bad_tick_does_ne
 }
 
 #[test]
+fn bad_ticks_at_the_open_or_in_a_row_do_not_use_up_the_days_shock() {
+    let past = history(400);
+    for (bad, false_shocks, withdrawn) in [(0..1, 1, 1), (10..13, 1, 0)] {
+        let mut run = Run::new(Rules::default());
+        run.warm_start(closes("A", &past), weekday(401));
+        let mut marks = wander(3, past[400], 60);
+        marks[bad].iter_mut().for_each(|mark| *mark *= 0.85);
+        marks[40..].iter_mut().for_each(|mark| *mark *= 0.8);
+        for record in session(weekday(401), marks) {
+            run.post([record], record.time.unwrap());
+            run.tick(record.time.unwrap() + Span::SECOND.times(30));
+        }
+        assert_eq!(
+            [run.told("A", "tail_shock").len(), run.told("A", "event_withdrawn").len()],
+            [1 + false_shocks, withdrawn]
+        );
+    }
+}
+
+#[test]
+fn a_day_whose_ticks_stop_is_in_doubt_and_within_trading_hours_stale() {
+    for (tables, state, doubts) in [(&[][..], State::Live, &[Doubt::SilentTicks][..]), (&[NEW_YORK], State::Stale, &[])]
+    {
+        let (past, mut run) = (history(400), Run::new(desk(tables, &[("A", 1e6)])));
+        run.warm_start(closes("A", &past), weekday(401));
+        send_live(&mut run, session(weekday(401), wander(1, past[400], 30)));
+        let now = weekday(401) + Span::HOUR.times(16);
+        run.tick(now);
+        assert_eq!((run.series("A").state(now), run.series("book").state(now)), (state, state));
+        assert!(run.series("A").doubts().eq(doubts.iter().copied()) && run.series("book").doubts().next().is_some());
+    }
+}
+
+#[test]
 fn a_day_ends_at_its_local_time_across_summer_time() {
     let at = |text: &str| text.parse::<Time>().unwrap();
     let ticks = [
@@ -108,6 +142,7 @@ fn a_daily_close_counts_at_once_whatever_its_time_of_day() {
         run.warm_start(closes("A", &past), weekday(401));
         let now = weekday(401) + Span::HOUR.times(22);
         run.post([price("A", weekday(401) + Span::HOUR.times(hour), 0.8 * past[400])], now);
+        run.tick(now + Span::SECOND.times(4));
         assert_eq!(run.told("A", "tail_shock").len(), 1, "{hour}");
         run.tick(now + Span::HOUR.times(4));
         assert_eq!((run.track("A").count(), run.told("A", "tail_shock").len()), (401, 1));

@@ -15,6 +15,8 @@ use crate::{
 const HISTORY_AGE: Span = Span::HOUR;
 /// History's last bar closes after this much silence.
 const HISTORY_PATIENCE: Span = Span::SECOND.times(5);
+/// A lone record that no other follows within this time is judged as the close that it may be.
+const STANDING_TIME: Span = Span::SECOND.times(3);
 /// This many like spacings in a row show that the records have changed. Days need fewer, since trading is not thin.
 const TELLING_RUN: u32 = 8;
 const TELLING_DAILY_RUN: u32 = 3;
@@ -28,10 +30,11 @@ impl Sampler {
         }
     }
 
-    /// When the clock will close the oldest period, if the latest record arrived at `heard` and no other comes.
+    /// When the clock will close or judge a period, if the latest record arrived at `heard` and no other comes.
     pub fn deadline(&self, heard: Time, sampling: &Sampling) -> Option<Time> {
         let (run_out, presumed) = self.deadlines(heard, sampling)?;
-        Some(run_out.min(presumed))
+        let stands = self.may_have_its_close(sampling).then_some(heard + STANDING_TIME);
+        Some(run_out.min(presumed).min(stands.unwrap_or(Time::MAX)))
     }
 
     /// When the oldest period's time will have run out, and when it is presumed to be complete.
@@ -53,6 +56,10 @@ impl Sampler {
         while let Some((run_out, _)) = self.deadlines(heard, sampling).filter(|due| due.0.min(due.1) <= now) {
             let period = self.records.open.remove(0);
             self.close(&period, period.is_presumed_whole || now < run_out, sampling, steps);
+        }
+        if self.may_have_its_close(sampling) && heard + STANDING_TIME <= now {
+            self.records.open.last_mut().into_iter().for_each(|period| period.has_stood = true);
+            steps.push(Step::Mark);
         }
     }
 

@@ -108,18 +108,32 @@ impl Sampler {
         let marks = period.sampled.map(|_| self.marks_up_to(period, steady, None, sampling));
         let (time, announced) = (period.latest.time, period.announced);
         let gap_since = is_gap.then_some(start.time);
-        Some(OpenLoss { time, period: period.end, latest, confirmed, gap_since, announced, marks })
+        Some(OpenLoss {
+            time,
+            period: period.end,
+            latest,
+            confirmed,
+            is_young: period.records <= 3,
+            gap_since,
+            announced,
+            marks,
+        })
     }
 
     /// Whether the newest open period can be judged before it closes.
-    ///
-    /// One record is enough in a long period of a series that gets only one, because that record is its close.
     pub fn is_confirmed(&self, sampling: &Sampling) -> bool {
         let Some(period) = self.records.open.last() else { return false };
-        let is_long = || self.inferred_period(sampling).or(sampling.stated_bar()) > Some(Span::MINUTE);
-        period.records > 1
-            || !period.is_presumed_whole
-                && is_long()
-                && (!self.kind.is_level() || self.records.last_close.is_some_and(|close| close.records == 1))
+        period.records > 1 || period.has_stood || !self.kind.is_level() && self.is_long(period, sampling)
+    }
+
+    /// Whether the open period has one record so far, in a series that has been getting only one a period.
+    pub(super) fn may_have_its_close(&self, sampling: &Sampling) -> bool {
+        let is_alone = |period: &OpenPeriod| period.records == 1 && !period.has_stood && self.is_long(period, sampling);
+        self.records.open.last().is_some_and(is_alone)
+            && self.records.last_close.is_some_and(|close| close.records == 1)
+    }
+
+    fn is_long(&self, period: &OpenPeriod, sampling: &Sampling) -> bool {
+        !period.is_presumed_whole && self.inferred_period(sampling).or(sampling.stated_bar()) > Some(Span::MINUTE)
     }
 }
