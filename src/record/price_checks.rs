@@ -23,7 +23,35 @@ pub(crate) struct PriceChecks {
     unit_jumps: Option<UnitJumps>,
     /// The latest time, and how many different ones have come, for as long as all are whole minutes apart.
     bars: Option<(Time, usize)>,
-    series: HashMap<SmolStr, Latest>,
+    series: LatestPrices,
+}
+
+#[derive(Debug, Default)]
+struct LatestPrices {
+    all: Vec<(SmolStr, Latest)>,
+    places: HashMap<SmolStr, usize>,
+    /// The place of the series that was asked for last.
+    place: usize,
+}
+
+impl LatestPrices {
+    /// A table repeats one name, or goes through all in the same order, so the map is seldom needed.
+    #[inline]
+    fn latest(&mut self, record: Record<'_>) -> &mut Latest {
+        let is_at = |place: &usize| self.all.get(*place).is_some_and(|entry| entry.0 == record.series);
+        self.place = [self.place + 1, self.place].into_iter().find(is_at).unwrap_or_else(|| self.look_up(record));
+        &mut self.all[self.place].1
+    }
+
+    fn look_up(&mut self, record: Record<'_>) -> usize {
+        if self.all.len() > MOST_SERIES {
+            *self = Self::default();
+        }
+        *self.places.entry(record.series.into()).or_insert_with_key(|name| {
+            self.all.push((name.clone(), Latest { time: None, value: record.value, unit: 0, strays: 0 }));
+            self.all.len() - 1
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -45,45 +73,39 @@ impl PriceChecks {
             allows_repeats: origin.options.allow_repeats,
             unit_jumps,
             bars: Some((Time::MIN, 0)),
-            series: HashMap::default(),
+            series: LatestPrices::default(),
         }
     }
 
     /// Takes records that are in order of time within each series. Returns the batch again if its values had to change.
     pub fn check(&mut self, batch: &Batch) -> Result<Option<Batch>, Rejection> {
-        let prices = || batch.records().filter(|record| record.kind == Kind::Price);
         let mut mended = (self.unit_jumps == Some(UnitJumps::Undo)).then(|| batch.alike());
-        if prices().next().is_none() {
+        if !batch.records().any(|record| record.kind == Kind::Price) {
             return Ok(None);
         }
-        let forbids_repeats = !self.allows_repeats && self.are_bars(prices().filter_map(|record| record.time));
+        let forbids_repeats = !self.allows_repeats && self.are_bars(batch.times().flatten());
         if !forbids_repeats && self.unit_jumps == Some(UnitJumps::Keep) {
             return Ok(None);
         }
-        if self.series.len() > MOST_SERIES {
-            self.series.clear();
-        }
-        let mut records = batch.records().peekable();
-        while let Some(&first) = records.peek() {
-            let Some(latest) = self.series.get_mut(first.series) else {
-                self.series.insert(first.series.into(), Latest { time: None, value: first.value, unit: 0, strays: 0 });
-                continue;
-            };
-            while let Some(mut record) = records.next_if(|record| record.series == first.series) {
-                if record.kind == Kind::Price {
-                    if forbids_repeats
-                        && record.time.is_some()
-                        && record.time == latest.time
-                        && record.value != latest.value
-                    {
-                        return Err(repeated(record, latest.value));
-                    }
-                    if latest.follow(record) && self.unit_jumps.is_none() {
-                        return Err(switched(record));
-                    }
-                    record.value /= if latest.unit == 0 { 1.0 } else { UNIT_RATIO.powi(latest.unit) };
+        for mut record in batch.records() {
+            if record.kind == Kind::Price {
+                let latest = self.series.latest(record);
+                if forbids_repeats
+                    && record.time.is_some()
+                    && record.time == latest.time
+                    && record.value != latest.value
+                {
+                    return Err(repeated(record, latest.value));
                 }
-                mended.iter_mut().for_each(|mended| mended.push(record));
+                if latest.follow(record) && self.unit_jumps.is_none() {
+                    return Err(switched(record));
+                }
+                if latest.unit != 0 {
+                    record.value /= UNIT_RATIO.powi(latest.unit);
+                }
+            }
+            if let Some(mended) = &mut mended {
+                mended.push(record);
             }
         }
         mended.iter_mut().for_each(|mended| batch.rejections().iter().for_each(|it| mended.reject(it.clone())));
@@ -105,6 +127,7 @@ impl PriceChecks {
 impl Latest {
     /// Says whether this price ends a stretch in another unit. One such price alone is a bad print, which the engine
     /// sets aside.
+    #[inline]
     fn follow(&mut self, record: Record<'_>) -> bool {
         self.time = record.time;
         if record.value <= 0.0 || self.value <= 0.0 {
