@@ -100,7 +100,9 @@ impl ValueNotation {
     #[inline]
     fn mark_for(&mut self, cell: &str, line: u64) -> Result<DecimalMark, Fault> {
         if self.decimal.is_none() && (cell.contains(',') || self.point_may_group && cell.contains('.')) {
-            self.decimal = DecimalMark::shown_by(cell);
+            // Where plain numbers with a point may have gone by, one stray comma must not change how all are read.
+            self.decimal =
+                DecimalMark::shown_by(cell).filter(|&mark| mark == DecimalMark::Point || self.point_may_group);
             if self.decimal.is_none() && number::is_number(cell) {
                 let detail = format!(
                     "the mark in {} could be a decimal mark or group thousands: give --decimal point or --decimal comma",
