@@ -18,7 +18,7 @@ use rdkafka::{
     producer::{FutureProducer, FutureRecord},
 };
 
-use super::{Kafka, RECORDS};
+use super::{EVENTS, Kafka, RECORDS};
 use crate::sources::Secrets;
 
 /// How long a write, or a read that makes no progress, is tried.
@@ -49,16 +49,23 @@ impl Clients {
             unconnected.consumer()?;
         }
         if config.events_topic.is_some() || config.group.is_some() {
-            unconnected.producer(RECORDS)?;
+            unconnected.events_producer()?;
         }
         Ok(clients)
     }
 
-    pub fn producer(&self, source: &'static str) -> Result<Producer> {
-        let defaults =
-            [("enable.idempotence", "true"), ("message.timeout.ms", "20000"), ("partitioner", "murmur2_random")];
+    pub fn events_producer(&self) -> Result<Producer> {
+        self.producer(EVENTS, ("partitioner", "murmur2_random"))
+    }
+
+    pub fn state_producer(&self) -> Result<Producer> {
+        self.producer(RECORDS, ("compression.type", "lz4"))
+    }
+
+    fn producer(&self, source: &'static str, default: (&str, &str)) -> Result<Producer> {
+        let config = self.config(&[("enable.idempotence", "true"), ("message.timeout.ms", "20000"), default]);
         let errors = self.errors(source);
-        Ok(Producer { inner: self.create(&self.config(&defaults), errors.clone())?, errors })
+        Ok(Producer { inner: self.create(&config, errors.clone())?, errors })
     }
 
     pub fn admin(&self) -> Result<AdminClient<Errors>> {

@@ -100,6 +100,6 @@ impl Sink {
     }
 
     fn take_producer(&self, progress: &mut Progress) -> Result<Producer> {
-        progress.producer.take().map_or_else(|| self.clients.producer(EVENTS), Ok)
+        progress.producer.take().map_or_else(|| self.clients.events_producer(), Ok)
     }
 }

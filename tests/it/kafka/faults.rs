@@ -25,7 +25,10 @@ fn a_restore_may_outlast_the_poll_interval_and_is_not_ready_meanwhile() {
     let ((cluster, topics), home, history) = (mock(), Scratch::new(), History::with_breaks(1, 300));
     topics.publish(&history.0);
     cluster.broker_down(2).unwrap();
-    let daemon = Daemon::start(&home, &topics.group_config(&format!("{QUICK}, 'max.poll.interval.ms' = '6000'")));
+    let daemon = Daemon::start(
+        &home,
+        &topics.group_config(&format!("{QUICK}, 'max.poll.interval.ms' = '6000', 'reconnect.backoff.max.ms' = '500'")),
+    );
     daemon.await_log("restoring a partition");
     std::thread::sleep(Duration::from_secs(8));
     assert!(!is_ready(&daemon) && daemon.metric(UP) == Some(0.0));

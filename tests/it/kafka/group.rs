@@ -42,9 +42,9 @@ fn churn(properties: &str, has_failures: bool) {
         second.signal("CONT");
         until("the thawed member to notice", || given_up() > before);
         settle(&[&second, &third]);
-        let state = topics.read_all("state");
-        let is_compacted = |partition| state.iter().find(|it| it.partition() == partition).unwrap().offset() > 0;
-        assert!((0..6).any(is_compacted), "the broker has removed no partition's first claim");
+        until("compaction to remove a partition's first message", || {
+            topics.read_all("state").iter().filter(|message| message.offset() == 0).count() < 6
+        });
     } else {
         assert!(third.stop().success());
     }
@@ -65,7 +65,7 @@ fn a_crash_of_the_broker_or_of_a_lone_reader_loses_nothing() {
     let (topics, history) = (Topics::create(&broker, 2, &COMPACTED), History::with_breaks(4, 900));
     let (group_home, lone_home) = (Scratch::new(), Scratch::new());
     topics.publish(&history.0[..1000]);
-    let member = Daemon::start(&group_home, &topics.group_config(""));
+    let member = Daemon::start(&group_home, &topics.group_config(QUICK));
     await_observations(&[&Daemon::start(&lone_home, &topics.lone_config(""))], 1000);
     topics.publish(&history.0[1000..2000]);
     let lone = Daemon::start(&lone_home, &topics.lone_config(""));
@@ -86,34 +86,6 @@ fn a_crash_of_the_broker_or_of_a_lone_reader_loses_nothing() {
         assert!(!daemon.log().contains("skipped") && daemon.gaps("kafka").is_empty());
     }
     topics.assert_events(&history);
-}
-
-#[test]
-fn a_state_larger_than_a_message_moves_whole() {
-    let (Some(broker), home, history) = (broker(), Scratch::new(), History::new(1, 90_000, |_, _| 1.0)) else { return };
-    let (topics, records) = (Topics::create(&broker, 1, &COMPACTED), json_lines(&history.text()));
-    let lines: Vec<_> =
-        records.iter().map(|record| format!("{{\"series\":\"S0\",\"pnl\":{}}}\n", record["return"])).collect();
-    let config = topics.group_config("").replace("'1s'", "'1h'") + "[defaults]\nwindow = 100000\nreference = 90000";
-    let (topic, messages): (_, Vec<_>) = (topics.name("ticks"), lines.chunks(5000).map(<[String]>::concat).collect());
-    topics.send(messages.iter().map(|message| FutureRecord::to(&topic).payload(message.as_bytes())));
-    let mut first = Daemon::start(&home, &config);
-    await_observations(&[&first], lines.len());
-    let before = views(&[&first])[0]["levels"][0]["es"].clone();
-    assert!(first.stop().success());
-    let second = Daemon::start(&home, &config);
-    await_observations(&[&second], lines.len());
-    assert_eq!((&views(&[&second])[0]["levels"][0]["es"], second.metric("records_total")), (&before, Some(0.0)));
-}
-
-#[test]
-fn a_state_topic_that_would_expire_is_refused() {
-    let (Some(broker), home) = (broker(), Scratch::new()) else { return };
-    for settings in [&[][..], &[("cleanup.policy", "compact,delete")]] {
-        let daemon = Daemon::start(&home, &Topics::create(&broker, 1, settings).group_config(""));
-        daemon.await_log("set cleanup.policy=compact");
-        assert!(daemon.metric(UP) == Some(0.0) && !is_ready(&daemon));
-    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod faults;
 mod gaps;
 mod group;
 mod security;
+mod state_topic;
 
 use std::{
     collections::BTreeMap,

@@ -16,14 +16,14 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 use tokio_util::sync::CancellationToken;
 
-use super::state_topic::{Key, StateWriter};
+use super::messages::{Key, StatePartition, Value};
 use crate::sources::kafka::{
     client::{Clients, Errors, TIMEOUT},
     fetcher::one_partition,
 };
 
 pub struct Homes {
-    writer: StateWriter,
+    storage: StatePartition,
     consumer: BaseConsumer<Errors>,
     stop: CancellationToken,
     /// The offset after the last message that was read.
@@ -33,11 +33,11 @@ pub struct Homes {
 }
 
 impl Homes {
-    /// `writer` is that of the state topic's first partition.
-    pub fn follow(clients: &Clients, writer: StateWriter, stop: CancellationToken) -> Result<Self> {
+    /// `storage` is that of the state topic's first partition.
+    pub fn follow(clients: &Clients, storage: StatePartition, stop: CancellationToken) -> Result<Self> {
         let consumer = clients.state_consumer()?;
-        consumer.assign(&one_partition(&writer.topic, writer.partition, Offset::Beginning)?)?;
-        Ok(Self { writer, consumer, stop, next: 0, partitions: HashMap::default() })
+        consumer.assign(&one_partition(&storage.topic, storage.partition, Offset::Beginning)?)?;
+        Ok(Self { storage, consumer, stop, next: 0, partitions: HashMap::default() })
     }
 
     /// The partitions on which the series has come, its home first.
@@ -50,7 +50,7 @@ impl Homes {
         let (mut unique, mut new) = (HashSet::default(), Vec::new());
         for (series, partition) in seen {
             if !self.of(series).contains(&partition) && unique.insert((series, partition)) {
-                new.push((Key::Home { series: series.into(), partition }, Some(vec![1])));
+                new.push((Key::Home { series: series.into(), partition }, Some(Value::at(0))));
             }
         }
         self.write(new)
@@ -65,16 +65,16 @@ impl Homes {
         self.write(names.iter().flat_map(keys).collect())
     }
 
-    fn write(&mut self, messages: Vec<(Key, Option<Vec<u8>>)>) -> Result<()> {
+    fn write(&mut self, messages: Vec<(Key, Option<Value>)>) -> Result<()> {
         if messages.is_empty() {
             return Ok(());
         }
-        self.read_to(self.writer.write(messages)? + 1)
+        self.read_to(self.storage.write(messages)? + 1)
     }
 
     /// Reads all that has been declared so far.
     pub fn catch_up(&mut self) -> Result<()> {
-        let (first, end) = self.consumer.fetch_watermarks(&self.writer.topic, self.writer.partition, TIMEOUT)?;
+        let (first, end) = self.consumer.fetch_watermarks(&self.storage.topic, self.storage.partition, TIMEOUT)?;
         self.read_to(if first < end { end } else { 0 })
     }
 
@@ -85,7 +85,7 @@ impl Homes {
             if self.read(TIMEOUT / 200) {
                 heard = Instant::now();
             }
-            ensure!(heard.elapsed() < TIMEOUT, self.writer.unreadable(self.consumer.context()));
+            ensure!(heard.elapsed() < TIMEOUT, self.storage.unreadable(self.consumer.context()));
         }
         Ok(())
     }

@@ -3,8 +3,10 @@
 //! One thread keeps the membership alive, reads records and writes checkpoints. A partition's state is restored on
 //! another thread, however long that takes, and its records are read from then on.
 
+mod chain;
 mod homes;
 mod membership;
+mod messages;
 mod restores;
 mod series;
 mod state_topic;
@@ -18,11 +20,12 @@ use std::{
 use anyhow::{Result, ensure};
 use homes::Homes;
 use membership::{Change, Membership};
+use messages::StatePartition;
 use parking_lot::Mutex;
 use rdkafka::Message as _;
 use restores::Restores;
 use series::{Message, OwnedSeries};
-use state_topic::{Restored, StateTopic, StateWriter};
+use state_topic::{Restored, StateTopic};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
@@ -64,11 +67,11 @@ impl Member {
             "the state topic needs {needed} partitions, as {topic:?} has"
         );
         ensure_kept_forever(clients, state_topic)?;
-        let writer = StateWriter::new(clients, state_topic)?;
+        let storage = StatePartition::new(clients, state_topic)?;
         let stop = CancellationToken::new();
         let _stops_the_restores = stop.clone().drop_guard();
-        let homes = Arc::new(Mutex::new(Homes::follow(clients, writer.clone(), stop.clone())?));
-        let restores = Restores::new(clients, writer, homes.clone(), stop);
+        let homes = Arc::new(Mutex::new(Homes::follow(clients, storage.clone(), stop.clone())?));
+        let restores = Restores::new(clients, storage, homes.clone(), stop);
         let (partitions, series) = (BTreeMap::new(), OwnedSeries::default());
         let mut owner = Owner { member: self, inlet, fetcher, homes, restores, partitions, series };
 
@@ -129,8 +132,9 @@ impl Owner<'_> {
     fn adopt(&mut self, number: i32, (state, Restored { mark, series }): (StateTopic, Restored)) -> Result<()> {
         self.fetcher.start(number, mark)?;
         tracing::info!(partition = number as u64, series = series.len(), "took a partition over");
-        self.partitions.insert(number, Partition { state, checkpointed: Instant::now() });
+        let partition = self.partitions.entry(number).or_insert(Partition { state, checkpointed: Instant::now() });
         self.series.adopt(number, series, self.inlet)?;
+        partition.state.note_restored(&self.series.current(number, 0, self.inlet)?)?;
         // This stores where a new partition begins, and keeps the next owner from reporting the same gap.
         self.checkpoint(number)
     }
@@ -162,19 +166,18 @@ impl Owner<'_> {
         let Some(partition) = self.partitions.get_mut(&number) else { return Ok(()) };
         partition.checkpointed = Instant::now();
         let position = self.fetcher.positions()[&number];
-        let changes = self.series.take_changes(number, position.place(), self.inlet)?;
+        let current = self.series.current(number, position.place(), self.inlet)?;
         // Once the state has moved on, nobody would ever give these events again.
         if let Some(sink) = &self.member.sink {
             wait(sink.flush(self.inlet))?;
         }
-        let deleted: Vec<_> = changes.iter().filter(|it| it.series.is_none()).map(|it| it.name.clone()).collect();
-        partition.state.checkpoint(changes, position)?;
+        let deleted: Vec<_> = current.iter().filter(|it| it.family.is_empty()).map(|it| it.name.clone()).collect();
+        partition.state.checkpoint(current, position)?;
         if deleted.is_empty() { Ok(()) } else { self.homes.lock().forget(&deleted) }
     }
 
     /// A last checkpoint only spares the next owner some reading, so a failed one loses nothing.
     fn hand_over(&mut self, numbers: &[i32], mut may_checkpoint: bool) -> Result<()> {
-        let mut outcome = Ok(());
         for &number in numbers {
             self.restores.cancel(number);
             if may_checkpoint && let Err(error) = self.checkpoint(number) {
@@ -183,11 +186,11 @@ impl Owner<'_> {
                 may_checkpoint = false;
             }
             if self.partitions.remove(&number).is_some() {
-                let series = self.series.release(number, self.inlet);
+                let series = self.series.release(number, self.inlet)?;
                 tracing::info!(partition = number as u64, series, "gave a partition up");
             }
-            outcome = outcome.and(self.fetcher.stop(number));
+            self.fetcher.stop(number)?;
         }
-        outcome
+        Ok(())
     }
 }

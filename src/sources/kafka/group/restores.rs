@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     homes::Homes,
-    state_topic::{Restored, StateTopic, StateWriter},
+    messages::StatePartition,
+    state_topic::{Restored, StateTopic},
 };
 use crate::sources::kafka::client::{Clients, wait};
 
@@ -23,7 +24,7 @@ type Outcome = Result<(StateTopic, Restored)>;
 
 pub struct Restores {
     clients: Clients,
-    writer: StateWriter,
+    storage: StatePartition,
     homes: Arc<Mutex<Homes>>,
     stop: CancellationToken,
     turns: Arc<Semaphore>,
@@ -31,19 +32,20 @@ pub struct Restores {
 }
 
 impl Restores {
-    pub fn new(clients: &Clients, writer: StateWriter, homes: Arc<Mutex<Homes>>, stop: CancellationToken) -> Self {
+    pub fn new(clients: &Clients, storage: StatePartition, homes: Arc<Mutex<Homes>>, stop: CancellationToken) -> Self {
         let turns = Arc::new(Semaphore::new(RESTORES_AT_ONCE));
-        Self { clients: clients.clone(), writer, homes, stop, turns, running: BTreeMap::new() }
+        Self { clients: clients.clone(), storage, homes, stop, turns, running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, partition: i32) {
         tracing::info!(partition = partition as u64, "restoring a partition");
-        let (clients, writer, homes) = (self.clients.clone(), self.writer.of_partition(partition), self.homes.clone());
+        let (clients, storage, homes) =
+            (self.clients.clone(), self.storage.of_partition(partition), self.homes.clone());
         let (turns, cancelled) = (self.turns.clone(), self.stop.child_token());
         let stop = cancelled.clone();
         let restore = move || {
             let _turn = wait(stop.run_until_cancelled(turns.acquire())).context("it was stopped")?;
-            let (state, mut restored) = StateTopic::claim(&clients, writer, &stop)?;
+            let (state, mut restored) = StateTopic::claim(&clients, storage, &stop)?;
             let mut homes = homes.lock();
             homes.catch_up()?;
             homes.declare(restored.series.iter().map(|stored| (stored.name.as_str(), partition)))?;

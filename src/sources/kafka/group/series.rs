@@ -5,15 +5,15 @@ use foldhash::HashMap;
 use memchr::memmem;
 use smol_str::SmolStr;
 
-use super::{
-    homes::Homes,
-    state_topic::{Change, StoredSeries},
-};
+use super::{chain::Restoration, homes::Homes};
 use crate::{
-    engine::Input,
+    engine::{Input, SharedSeries},
     record::{Batch, Reason, Rejection},
     sources::{Gap, Inlet, Work, kafka::client::wait, now},
 };
+
+/// The engine answers no scrape while it takes an input in, so a large partition comes in several.
+const SERIES_PER_INPUT: usize = 64;
 
 /// One message of the topic of records, decoded.
 pub struct Message {
@@ -28,19 +28,31 @@ struct Owned {
     partition: i32,
     /// Its restored state reflects the records before this place.
     counted_before: i64,
-    has_changed: bool,
+}
+
+/// A series as a checkpoint finds it.
+pub struct Current {
+    pub name: SmolStr,
+    /// The series, and then its companions at other horizons. It is empty if the series was deleted.
+    pub family: Vec<SharedSeries>,
+    /// Of the first record that it does not reflect.
+    pub place: i64,
 }
 
 #[derive(Default)]
 pub struct OwnedSeries(HashMap<SmolStr, Owned>);
 
 impl OwnedSeries {
-    pub fn adopt(&mut self, partition: i32, restored: Vec<StoredSeries>, inlet: &Inlet) -> Result<()> {
-        for StoredSeries { name, place, .. } in &restored {
-            self.0.insert(name.clone(), Owned { partition, counted_before: *place, has_changed: false });
+    pub fn adopt(&mut self, partition: i32, restored: Vec<Restoration>, inlet: &Inlet) -> Result<()> {
+        let mut restored = restored.into_iter().peekable();
+        while restored.peek().is_some() {
+            let mut facts = Vec::new();
+            for Restoration { name, family, place } in restored.by_ref().take(SERIES_PER_INPUT) {
+                self.0.insert(name, Owned { partition, counted_before: place });
+                facts.extend(family);
+            }
+            apply(Input::Adopt(facts, now()), inlet)?;
         }
-        let input = Input::Adopt(restored.into_iter().map(|stored| stored.series).collect(), now());
-        wait(inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }))??;
         Ok(())
     }
 
@@ -59,10 +71,9 @@ impl OwnedSeries {
                     batch.reject(rejection);
                     continue;
                 }
-                let new = Owned { partition: message.partition, counted_before: 0, has_changed: false };
+                let new = Owned { partition: message.partition, counted_before: 0 };
                 let owned = self.0.entry(record.series.into()).or_insert(new);
                 if message.place >= owned.counted_before {
-                    owned.has_changed = true;
                     batch.push(record);
                 }
             }
@@ -71,33 +82,36 @@ impl OwnedSeries {
         Ok(batch)
     }
 
-    /// The partition's series that have changed or been deleted since the last call. They reflect all before `place`.
-    pub fn take_changes(&mut self, partition: i32, place: i64, inlet: &Inlet) -> Result<Vec<Change>> {
-        let owned = self.0.iter_mut().filter(|(_, owned)| owned.partition == partition);
-        let owned: Vec<_> = owned
-            .map(|(name, owned)| {
-                (name.clone(), std::mem::take(&mut owned.has_changed), owned.counted_before.max(place))
-            })
-            .collect();
-        let changes: Vec<Change> = wait(inlet.queue.read(move |ledger| {
-            let changes = owned.into_iter().filter_map(|(name, has_changed, place)| {
-                let series = ledger.engine.roster().get(&name);
-                (has_changed || series.is_none()).then(|| Change { series: series.cloned(), name, place })
-            });
-            changes.collect()
+    /// The partition's series, once they reflect every record before `place`. It forgets those that were deleted.
+    pub fn current(&mut self, partition: i32, place: i64, inlet: &Inlet) -> Result<Vec<Current>> {
+        let owned = self.0.iter().filter(|(_, owned)| owned.partition == partition);
+        let owned: Vec<_> = owned.map(|(name, owned)| (name.clone(), owned.counted_before.max(place))).collect();
+        let current: Vec<Current> = wait(inlet.queue.read(move |ledger| {
+            let table = ledger.engine.roster();
+            let find = |(name, place): (SmolStr, i64)| {
+                let series = table.get(&name);
+                let companions =
+                    series.into_iter().flat_map(|series| series.companions()).flat_map(|name| table.get(name));
+                Current { family: series.into_iter().chain(companions).cloned().collect(), name, place }
+            };
+            owned.into_iter().map(find).collect()
         }))?;
-        changes.iter().filter(|change| change.series.is_none()).for_each(|change| _ = self.0.remove(&change.name));
-        Ok(changes)
+        current.iter().filter(|series| series.family.is_empty()).for_each(|series| _ = self.0.remove(&series.name));
+        Ok(current)
     }
 
     /// Stops exporting the partition's series, and returns how many there were.
-    pub fn release(&mut self, partition: i32, inlet: &Inlet) -> usize {
-        let names: Vec<_> = self.0.extract_if(|_, owned| owned.partition == partition).map(|(name, _)| name).collect();
-        let count = names.len();
-        let input = Input::Release(names.into_iter().map(Into::into).collect());
-        _ = wait(inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }));
-        count
+    pub fn release(&mut self, partition: i32, inlet: &Inlet) -> Result<usize> {
+        let current = self.current(partition, 0, inlet)?;
+        self.0.retain(|_, owned| owned.partition != partition);
+        let names = current.iter().flat_map(|series| &series.family).map(|series| series.name().to_string()).collect();
+        apply(Input::Release(names), inlet).map(|()| current.len())
     }
+}
+
+fn apply(input: Input, inlet: &Inlet) -> Result<()> {
+    wait(inlet.queue.ask(Work::Apply { entry: input.into(), source: inlet.name.clone() }))??;
+    Ok(())
 }
 
 /// Why taking this record would watch a part of its series as if it were the whole.
