@@ -10,7 +10,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
 };
-use maud::{DOCTYPE, PreEscaped, html};
+use maud::html;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -23,12 +23,12 @@ use crate::{
         access::{Caller, Credential, session},
         shared::Shared,
     },
+    publish::html::document,
     sources::now,
     time::Span,
 };
 
-const STYLE: &str = ":root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-    form { display: grid; gap: .75rem; max-width: 22rem; margin: 18vh auto; padding: 0 1rem }
+const STYLE: &str = "form { display: grid; gap: .75rem; max-width: 22rem; margin: 18vh auto; padding: 0 1rem }
     h1, p { margin: 0 } input, button { font: inherit; padding: .5rem }
     [role=alert] { color: light-dark(#b3261e, #ff8a80) }";
 
@@ -43,29 +43,17 @@ pub fn refusal(cause: Option<&str>) -> Response {
 
 /// The form posts to the address that it is shown at, so a link to one series survives signing in.
 fn page(alert: Option<&str>) -> Html<String> {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { "SIGN IN · tailwatch" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                form method="post" {
-                    h1 { "Sign in to tailwatch" }
-                    @if let Some(alert) = alert { p role="alert" { (alert) } }
-                    label for="token" { "Your token" }
-                    input #token name="token" type="password" autocomplete="current-password" required autofocus;
-                    button { "Sign in" }
-                    p { "Whoever runs this daemon can give you a token." }
-                }
-            }
+    let form = html! {
+        form method="post" {
+            h1 { "Sign in to tailwatch" }
+            @if let Some(alert) = alert { p role="alert" { (alert) } }
+            label for="token" { "Your token" }
+            input #token name="token" type="password" autocomplete="current-password" required autofocus;
+            button { "Sign in" }
+            p { "Whoever runs this daemon can give you a token." }
         }
     };
-    Html(page.into_string())
+    Html(document("SIGN IN · tailwatch", STYLE, form))
 }
 
 #[derive(Deserialize)]

@@ -7,7 +7,7 @@ pub mod report;
 pub use assets::module;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-fn document(title: &str, style: &str, body: Markup) -> String {
+pub fn document(title: &str, style: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {

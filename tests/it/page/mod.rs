@@ -5,6 +5,7 @@ mod charts;
 mod endpoints;
 mod live;
 mod reports;
+mod sign_in;
 
 use serde_json::json;
 use tailwatch::sim::Model;
