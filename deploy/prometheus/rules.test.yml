@@ -167,6 +167,7 @@ tests:
       - { series: 'tailwatch_forecast_backtest_zone{instance="a",series="B",level="0.975"}', values: "1x3" }
       - { series: 'tailwatch_series_doubt{instance="a",series="A",cause="coarse_records"}', values: "1x7" }
       - { series: 'tailwatch_series_doubt{instance="a",series="B",cause="unpriced"}', values: "1x7" }
+      - { series: 'tailwatch_series_doubt{instance="a",series="B",cause="silent_ticks"}', values: "1x7" }
       - { series: 'tailwatch_series_doubt{instance="a",series="C",cause="suspected_split"}', values: "1x7" }
       - { series: 'tailwatch_series_critical{instance="a",series="C"}', values: "1x7" }
     alert_rule_test:

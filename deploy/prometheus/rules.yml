@@ -116,9 +116,9 @@ groups:
           summary: "The figures of {{ $labels.series }} may be wrong: {{ $labels.cause }}"
           runbook: docs/runbook.md#tailwatchcriticalindoubt
 
-      # TailwatchBookUnpriced covers the cause that is left out here.
+      # TailwatchBookUnpriced covers `unpriced`, and a market without `hours` has `silent_ticks` every night.
       - alert: TailwatchInDoubt
-        expr: max by (series, cause) (tailwatch_series_doubt{cause!="unpriced"}) unless series:tailwatch_critical_doubt:max
+        expr: max by (series, cause) (tailwatch_series_doubt{cause!~"unpriced|silent_ticks"}) unless series:tailwatch_critical_doubt:max
         for: 5m
         keep_firing_for: 7m
         labels: { severity: ticket, scope: model }

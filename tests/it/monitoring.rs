@@ -52,8 +52,10 @@ fn every_alert_outlasts_the_time_between_two_notifications_of_its_route() {
 #[test]
 fn the_rules_and_dashboards_name_only_metrics_that_are_documented() {
     let text = own_text("deploy/prometheus/rules.yml") + &DASHBOARDS.map(|name| dashboard(name).to_string()).concat();
-    let (manual, words) =
-        (own_text("docs/metrics.md"), text.split(|it: char| !it.is_alphanumeric() && !"_:".contains(it)));
+    let (manual, words) = (
+        own_text("docs/metrics.md") + &own_text("docs/webhooks.md"),
+        text.split(|it: char| !it.is_alphanumeric() && !"_:".contains(it)),
+    );
     let metrics = words.filter(|word| word.starts_with("tailwatch_")).map(|word| word.trim_end_matches("_bucket"));
     let unknown: Vec<_> = metrics.filter(|metric| !manual.contains(&format!("`{metric}`"))).collect();
     assert_eq!(unknown, [""; 0]);
