@@ -34,6 +34,7 @@ pub mod config;
 pub mod daemon;
 pub mod engine;
 pub mod files;
+mod positions_file;
 pub mod publish;
 pub mod record;
 pub mod returns;

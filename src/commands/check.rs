@@ -23,13 +23,17 @@ pub struct Check {
     /// How many series to work out the false breaks for
     #[arg(long, value_name = "N", default_value_t = 1000)]
     series: u64,
+    /// Do not read the positions files, whose last sound version a daemon keeps
+    #[arg(long)]
+    skip_positions: bool,
 }
 
 impl Check {
     pub fn run(self) -> Result<()> {
         let config = Config::load(Some(&self.config), Purpose::Daemon)?;
+        let config = if self.skip_positions { config } else { config.with_positions()? };
         let mut out = std::io::stdout().lock();
-        let (rules, books, feeds) = (config.series.len(), config.book.len(), config.sources().len());
+        let (rules, books, feeds) = (config.series.len(), config.rules().books.len(), config.sources().len());
         writeln!(out, "{} is valid. Series rules: {rules}, books: {books}, feeds: {feeds}.", self.config.display())?;
         writeln!(out, "False upward breaks to expect per day, at most:")?;
         writeln!(out, "  defaults: {}", self.false_breaks(&config.default_settings()))?;

@@ -1,6 +1,6 @@
 //! What `replay` and `test` share: files go through the engine, and may come out as a report.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use foldhash::HashMap;
@@ -209,7 +209,7 @@ impl HistoryArgs {
         if let Some((_, fault)) = options.faults().pop() {
             bail!(fault);
         }
-        let mut rules = Config::load(self.config.as_deref(), Purpose::Analysis)?.rules();
+        let mut rules = Config::load(self.config.as_deref(), Purpose::Analysis)?.with_positions()?.rules();
         (rules.from, rules.to) = (self.from.unwrap_or(Time::MIN), self.to.map_or(Time::MAX, |end| end.0));
         ensure!(rules.from <= rules.to, "--from is after --to");
         rules.overrides.push(options);
@@ -217,22 +217,23 @@ impl HistoryArgs {
     }
 
     /// Refuses a report, or the `other` output, that would overwrite an input or each other.
-    pub fn check_outputs(&self, other: Option<&Path>) -> Result<()> {
-        for output in self.report.as_deref().into_iter().chain(other) {
-            let is_input = self.files.iter().chain(&self.config).any(|input| files::is_same_file(input, output));
-            ensure!(!is_input, "{} is an input, and would be overwritten", output.display());
+    pub fn check_outputs(&self, others: &[&Option<PathBuf>]) -> Result<()> {
+        let outputs: Vec<&PathBuf> = self.report.iter().chain(others.iter().copied().flatten()).collect();
+        for (index, output) in outputs.iter().enumerate() {
+            let (is_output, path) = (|other: &PathBuf| files::is_same_file(other, output), output.display());
+            ensure!(
+                !self.files.iter().chain(&self.config).any(is_output),
+                "{path} is an input, and would be overwritten"
+            );
+            let is_repeated = outputs[..index].iter().copied().any(is_output);
+            ensure!(!is_repeated, "{path} is given for two outputs: give each a path of its own");
         }
-        match (&self.report, other) {
-            (Some(report), Some(other)) if files::is_same_file(report, other) => {
-                bail!("{} is given for two outputs: give each a path of its own", other.display())
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// `watcher` is called again if the files turn out to need sorting.
     pub fn replay<W: Watcher>(&self, rules: &Rules, watcher: impl Fn() -> Result<W>) -> Result<Replayed<'_, W>> {
-        self.check_outputs(None)?;
+        self.check_outputs(&[])?;
         let begin = || {
             let seen = Seen {
                 args: self,

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     engine::{Engine, Event, Overrides, RiskState},
     files,
-    publish::{Estimates, event_line, summary, view::SeriesView},
+    publish::{Estimates, end_of_day::EndOfDay, event_line, summary, view::SeriesView},
     time::Time,
 };
 
@@ -25,7 +25,8 @@ use crate::{
   tailwatch replay SPY.csv --column Close --estimates estimates.csv
   tailwatch replay trades.csv.gz --bar 5m --level 0.99 --report report.html
   tailwatch replay SPY.csv --since 2008-09-01 --to 2008-12-31
-  tailwatch replay desk_pnl.csv --kind pnl --format json")]
+  tailwatch replay desk_pnl.csv --kind pnl --format json
+  tailwatch replay closes.csv --config firm.toml --summary today.json")]
 pub struct Replay {
     /// How many returns the estimates rest on [default: 1000]
     #[arg(long, value_name = "N")]
@@ -42,6 +43,9 @@ pub struct Replay {
     /// Report events, estimates and charts from this date or time on, with the history before it as their warm-up
     #[arg(long, value_name = "TIME")]
     since: Option<Time>,
+    /// Write the last figures of every book and series, as the API gives them
+    #[arg(long, value_name = "OUT.json")]
+    summary: Option<PathBuf>,
     #[command(flatten)]
     history: HistoryArgs,
 }
@@ -99,7 +103,7 @@ impl Replay {
         let history = &self.history;
         let rules = history.rules(Overrides { window: self.window, budget: self.budget, ..Overrides::default() })?;
         refuse_conflicts(&rules)?;
-        history.check_outputs(self.estimates.as_deref())?;
+        history.check_outputs(&[&self.estimates, &self.summary])?;
         let since = self.since.unwrap_or(Time::MIN);
         ensure!(since <= rules.to, "--since is after --to");
         let is_json = history.format == Format::Json;
@@ -133,6 +137,10 @@ impl Replay {
         output.after_batch(&mut Vec::new())?;
         replayed.notes.extend(self.note_on_period(&replayed.engine)?);
         replayed.write_report(Default::default())?;
+        if let Some(path) = &self.summary {
+            let json = serde_json::to_string(&EndOfDay::of(&replayed.engine))?;
+            std::fs::write(path, json + "\n").with_context(|| path.display().to_string())?;
+        }
         if is_json {
             replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
             print_events(&replayed.seen.events)?;
@@ -183,6 +191,7 @@ fn print_summary(replayed: &Replayed<'_, Output>) -> Result<()> {
         let own = events.get(name).map_or(&[][..], Vec::as_slice);
         summary::write_series(&mut out, &SeriesView::of(series, None), own, replayed.valuation(name))?;
     }
+    summary::write_breadth(&mut out, &replayed.seen.events)?;
     let skipped = replayed.seen.skipped.lines();
     writeln!(out, "\n{}", if skipped.is_empty() { "No rows were skipped.".to_owned() } else { skipped.join("\n") })?;
     Ok(out.flush()?)

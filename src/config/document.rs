@@ -73,6 +73,12 @@ impl<'a> Document<'a> {
         self.faults.push((place.map_or(0, |place| place.span().start), message.to_string()));
     }
 
+    /// Whether a fault lies in the `index`th table of that name or after it, so that it may have lost a key.
+    pub fn has_faults_from(&self, table: &str, index: usize) -> bool {
+        let start = self.root.get_ref().get(table).and_then(|value| Some(value.get_ref().get(index)?.span().start));
+        self.faults.iter().any(|fault| Some(fault.0) >= start)
+    }
+
     /// Fails with the list of faults, if there are any. The text is not quoted, since a line may hold a secret.
     pub fn report(mut self, path: &Path) -> Result<()> {
         self.faults.sort();

@@ -1,5 +1,6 @@
 //! The configuration file.
 
+mod books;
 mod document;
 mod server;
 mod users;
@@ -12,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+pub use books::BookConfig;
 use document::Document;
 use serde::Deserialize;
 pub use server::{LogFormat, Server, Tls};
@@ -19,7 +21,7 @@ pub use users::{ANONYMOUS, Role, SERVER_TOKEN_USER, User};
 pub use webhook::{Endpoint, Webhook, WebhookFormat};
 
 use crate::{
-    engine::{Overrides, Positions, Rules, Scenario, Settings},
+    engine::{Overrides, Rules, Scenario, Settings},
     record::ReadOptions,
     sources::{SourceConfig, follow::Follow, kafka::Kafka, nats::Nats, websocket::WebSocket},
 };
@@ -39,13 +41,8 @@ pub struct Config {
     pub nats: Vec<Nats>,
     pub kafka: Option<Kafka>,
     pub webhook: Vec<Webhook>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct BookConfig {
-    pub name: String,
-    pub positions: Positions,
+    #[serde(skip)]
+    file_books: books::FileBooks,
 }
 
 /// Files that warm series up before the live feed.
@@ -60,7 +57,7 @@ pub struct History {
 /// What a config is read for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Only its series and books matter, so its secrets and files need not be at hand.
+    /// Only its series and books matter, so its secrets, feeds and history need not be at hand.
     Analysis,
     Daemon,
 }
@@ -96,7 +93,8 @@ impl Config {
     pub fn rules(&self) -> Rules {
         Rules {
             overrides: std::iter::once(&self.defaults).chain(&self.series).cloned().collect(),
-            books: self.book.iter().map(|book| (book.name.clone(), book.positions.clone())).collect(),
+            books: self.books(None),
+            positions_sources: self.positions_sources(),
             scenarios: self.scenario.clone(),
             max_series: self.server.max_series,
             ..Rules::default()
@@ -119,6 +117,7 @@ impl Config {
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let tls = self.server.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
         tls.chain(&mut self.server.state_dir)
+            .chain(self.book.iter_mut().flat_map(|book| &mut book.positions_file))
             .chain(self.history.iter_mut().flat_map(|history| &mut history.files))
             .chain(self.follow.iter_mut().map(|follow| &mut follow.path))
             .chain(self.nats.iter_mut().flat_map(|nats| nats.ca.iter_mut().chain(&mut nats.credentials)))

@@ -38,6 +38,9 @@ pub fn rules(config: &Config, document: &mut Document<'_>) {
                 format!("each book needs a name of its own, of 1 to {MAX_NAME_BYTES} bytes"),
             );
         }
+        if book.positions.is_some() == book.positions_file.is_some() && !document.has_faults_from("book", index) {
+            document.fault("book", index, "name", "a book needs either `positions` or `positions_file`");
+        }
         let faults = position_faults(&book.name, &|name| rules.books.get(name));
         faults.into_iter().for_each(|fault| document.fault("book", index, "positions", fault));
     }

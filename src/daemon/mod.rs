@@ -4,9 +4,11 @@
 mod access;
 mod clock;
 mod committer;
+mod histories;
 mod http;
 mod listener;
 pub mod logging;
+mod positions;
 mod scrape;
 mod shared;
 mod start;
@@ -18,6 +20,8 @@ mod worker;
 use std::{io::IsTerminal, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
+use histories::Histories;
+use positions::PositionsFiles;
 use sd_notify::NotifyState;
 use shared::Shared;
 pub use start::StartOptions;
@@ -25,6 +29,7 @@ use supervisor::Supervisor;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
+    task::block_in_place,
 };
 use worker::Worker;
 
@@ -63,7 +68,7 @@ impl Daemon {
         outcome
     }
 
-    async fn serve(self) -> Result<()> {
+    async fn serve(mut self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
         // Caught, a limit on file size is a failed write like any other, and not the end of the process.
@@ -73,12 +78,15 @@ impl Daemon {
         // All that can make a start fail comes before the state is changed.
         let access = access::Access::new(&self.config)?;
         let ports = Ports::bind(&self.config.server).await?;
-        let histories = supervisor::read_histories(&self.config, &[])?;
-        let store = (!self.demo && !is_sharded).then(|| start::open_state(&self.config, self.options)).transpose()?;
+        let histories = block_in_place(|| Histories::default().read_changed(&self.config))?;
+        let mut positions = block_in_place(|| PositionsFiles::read(&self.config));
+        let store = (!self.demo && !is_sharded)
+            .then(|| start::open_state(&mut self.config, &mut positions, self.options))
+            .transpose()?;
 
         let (shared, worker) = Worker::start(store, access, is_sharded)?;
         let mut supervisor = Supervisor::new(shared.clone());
-        supervisor.configure(&self.config, histories).await?;
+        supervisor.configure(&self.config, positions, histories).await?;
         if self.demo {
             let inlet = shared.inlet("demo");
             shared.tasks.spawn(demo::warm_up(&inlet).await?.run(inlet));
@@ -92,6 +100,7 @@ impl Daemon {
         loop {
             tokio::select! {
                 _ = hangup.recv() => supervisor.reload((self.reload)()).await,
+                () = tokio::time::sleep(positions::POLL) => supervisor.follow_positions().await,
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             }

@@ -27,6 +27,7 @@ families! {
         Queue = "queue_fullness_ratio" gauge "The share of the input queue that is taken.",
         Writable = "state_writable" gauge "0 while the state cannot be written, and input is refused or held.",
         Reloaded = "config_last_reload_successful" gauge "0 if the latest reload was refused, so that an older config is in force.",
+        PositionsFile = "positions_file_ok" gauge "0 while a positions file is faulty or half written, so that older positions are in force.",
         DroppedLines = "log_lines_dropped_total" counter "Log lines lost to a stalled reader. The journal still has every event.",
         WebhookUp = "webhook_up" gauge "0 while a message cannot be delivered.",
         WebhookMessages = "webhook_messages_total" counter "Messages delivered.",
@@ -102,6 +103,9 @@ fn own_metrics(shared: &Shared) -> Exposition {
     own.add(Metric::Writable, &[], shared.health.can_write().into());
     own.add(Metric::Reloaded, &[], (!shared.health.config_refused.load(Relaxed)).into());
     own.add(Metric::DroppedLines, &[], logging::dropped_lines() as f64);
+    for (path, fault) in shared.health.positions_files.lock().iter() {
+        own.add(Metric::PositionsFile, &[&label("path", path)], fault.is_none().into());
+    }
     for (name, status) in shared.webhooks.lock().iter() {
         let (labels, status) = ([&*label("webhook", name)], *status.lock());
         own.add(Metric::WebhookUp, &labels, (!status.is_failing).into());

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::access::CurrentAccess;
+use super::{access::CurrentAccess, positions};
 use crate::{
     engine::{Exposure, SharedSeries},
     sources::{Inlet, Queue, Status},
@@ -53,6 +53,7 @@ pub struct Health {
     pub log_blocked: AtomicBool,
     pub journal_blocked: AtomicBool,
     pub config_refused: AtomicBool,
+    pub positions_files: Mutex<positions::Faults>,
     /// When the job that the worker last finished was received.
     pub worked_up_to: Mutex<Instant>,
 }
@@ -60,7 +61,13 @@ pub struct Health {
 impl Default for Health {
     fn default() -> Self {
         let no = || AtomicBool::new(false);
-        Self { log_blocked: no(), journal_blocked: no(), config_refused: no(), worked_up_to: Instant::now().into() }
+        Self {
+            log_blocked: no(),
+            journal_blocked: no(),
+            config_refused: no(),
+            positions_files: Mutex::default(),
+            worked_up_to: Instant::now().into(),
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! Opens the state at a start, unless that would lose something without the operator's word.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 
+use super::positions::PositionsFiles;
 use crate::{
     config::Config,
     engine::{Engine, Overrides},
@@ -22,10 +21,13 @@ pub struct StartOptions {
     pub has_config: bool,
 }
 
-pub fn open_state(config: &Config, options: StartOptions) -> Result<Store> {
-    let path = config.server.state_dir.as_deref().unwrap_or(Path::new(store::DEFAULT_DIR));
+pub fn open_state(config: &mut Config, positions: &mut PositionsFiles, options: StartOptions) -> Result<Store> {
+    let path = &config.server.state_dir.clone().unwrap_or(store::DEFAULT_DIR.into());
+    let in_state = || format!("the state directory {}", path.display());
+    let recover = || store::recover(StateDir::open(path)?, options.accept_loss);
+    let recovery = recover().with_context(in_state)?;
+    positions.begin(config, &recovery.ledger.engine)?;
     let open = || {
-        let recovery = store::recover(StateDir::open(path)?, options.accept_loss)?;
         if !options.discard_history {
             ensure!(
                 options.has_config || !has_settings(&recovery.ledger.engine),
@@ -36,7 +38,7 @@ pub fn open_state(config: &Config, options: StartOptions) -> Result<Store> {
         }
         recovery.resume(config.server.journal_megabytes)
     };
-    open().with_context(|| format!("the state directory {}", path.display()))
+    open().with_context(in_state)
 }
 
 /// Refuses a config under which stored returns or positions would be lost for good.

@@ -3,10 +3,12 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 use tokio::task::{JoinHandle, block_in_place};
 
-use super::{access::Access, logging::RejectionLog, shared::Shared, start, webhook::Webhooks};
+use super::{
+    access::Access, histories::Histories, logging::RejectionLog, positions::PositionsFiles, shared::Shared, start,
+    webhook::Webhooks,
+};
 use crate::{
     config::{Config, History},
     engine::{Act, Arrival, Command, Input},
@@ -19,21 +21,26 @@ pub struct Supervisor {
     shared: Arc<Shared>,
     running: Vec<(Arc<dyn SourceConfig>, Inlet, JoinHandle<()>)>,
     webhooks: Webhooks,
-    loaded: Vec<History>,
+    histories: Histories,
+    /// The config in force, and the files from which it has its positions.
+    current: (Config, PositionsFiles),
     first: Option<Config>,
 }
 
 impl Supervisor {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, running: Vec::new(), webhooks: Webhooks::default(), loaded: Vec::new(), first: None }
+        let (running, webhooks, histories, current) = Default::default();
+        Self { shared, running, webhooks, histories, current, first: None }
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
         let outcome = async {
-            let config = config?;
+            let mut config = config?;
+            let mut positions = block_in_place(|| PositionsFiles::read(&config));
+            block_in_place(|| positions.begin(&mut config, &self.shared.ledger.lock().engine))?;
             block_in_place(|| start::refuse_discards(&self.shared.ledger.lock().engine, &config))?;
-            let (access, histories) = (Access::new(&config)?, read_histories(&config, &self.loaded)?);
-            self.configure(&config, histories).await.map(|()| self.shared.access.replace(access))
+            let (access, histories) = (Access::new(&config)?, block_in_place(|| self.histories.read_changed(&config))?);
+            self.configure(&config, positions, histories).await.map(|()| self.shared.access.replace(access))
         }
         .await;
         self.shared.health.config_refused.store(outcome.is_err(), Relaxed);
@@ -43,22 +50,25 @@ impl Supervisor {
         }
     }
 
-    /// The caller has read the histories, so that a fault in one comes to light before anything changes.
-    pub async fn configure(&mut self, config: &Config, histories: Vec<(&History, Vec<Batch>)>) -> Result<()> {
+    /// The caller has read the files, so that a fault in one comes to light before anything changes.
+    pub async fn configure(
+        &mut self,
+        config: &Config,
+        positions: PositionsFiles,
+        mut histories: Histories,
+    ) -> Result<()> {
         anyhow::ensure!(
             config.is_sharded() == self.shared.is_sharded,
             "joining or leaving a Kafka group needs a restart"
         );
-        let rules = config.rules();
         // Webhooks come first, so that a new one posts the events that the rest of this config gives.
         self.webhooks.run_only(&config.webhook, &self.shared).await?;
-        if *self.shared.ledger.lock().engine.rules() != rules {
-            self.apply(Input::Command(Command::Configure(rules.into()), Act::at(now()))).await?;
+        self.apply_rules(config, &positions).await?;
+        self.current = (config.clone(), positions);
+        for (history, batches) in std::mem::take(&mut histories.unapplied) {
+            self.warm_start(&history, batches).await?;
         }
-        for (history, batches) in histories {
-            self.warm_start(history, batches).await?;
-        }
-        self.loaded.clone_from(&config.history);
+        self.histories = histories;
         self.run_only(config.sources()).await?;
 
         let fixed = |Config { server, .. }: &Config| {
@@ -77,6 +87,36 @@ impl Supervisor {
                 "the addresses, the state directory, the use of TLS, the log format and the limits on connections and the journal change only at a restart"
             );
         }
+        Ok(())
+    }
+
+    /// Puts the positions files that have changed into force.
+    pub async fn follow_positions(&mut self) {
+        let (config, positions) = &mut self.current;
+        let has_changed = block_in_place(|| positions.read_changed());
+        if has_changed {
+            block_in_place(|| positions.update(config, &self.shared.ledger.lock().engine));
+        }
+        if has_changed || positions.is_unstored {
+            let outcome = self.apply_rules(&self.current.0, &self.current.1).await;
+            self.current.1.is_unstored = outcome.is_err();
+        }
+    }
+
+    async fn apply_rules(&self, config: &Config, positions: &PositionsFiles) -> Result<()> {
+        let (old, rules) = (self.shared.ledger.lock().engine.rules().clone(), config.rules());
+        if old != rules {
+            let act = Act { actor: positions.actor(&old, &rules), ..Act::at(now()) };
+            self.apply(Input::Command(Command::Configure(rules.into()), act)).await?;
+        }
+        let (faults, mut shown) = (positions.faults(), self.shared.health.positions_files.lock());
+        for (path, fault) in faults.iter().filter(|(path, fault)| shown.get(*path) != Some(fault)) {
+            match fault {
+                Some(fault) => tracing::error!(path, "the old positions stay in force: {fault}"),
+                None => tracing::info!(path, "the positions file is in force"),
+            }
+        }
+        *shown = faults;
         Ok(())
     }
 
@@ -119,18 +159,4 @@ impl Supervisor {
         }
         Ok(())
     }
-}
-
-/// Reads each of the config's histories that is not `loaded` already.
-pub fn read_histories<'a>(config: &'a Config, loaded: &[History]) -> Result<Vec<(&'a History, Vec<Batch>)>> {
-    let unread = config.history.iter().filter(|history| !loaded.contains(history));
-    block_in_place(|| unread.map(|history| Ok((history, read(history)?))).collect())
-}
-
-fn read(history: &History) -> Result<Vec<Batch>> {
-    let mut batches = Vec::new();
-    files::read(&history.files, &history.read, &mut batches, &ProgressBar::hidden())?;
-    let is_timed = batches.iter().flat_map(Batch::times).all(|time| time.is_some());
-    anyhow::ensure!(is_timed, "history needs a time on every row, or its overlap with the feed could not be known");
-    Ok(batches)
 }

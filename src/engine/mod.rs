@@ -44,7 +44,9 @@ pub use input::{Act, Arrival, Command, Input, Observer, Refusal, Tally};
 pub use limit::{LimitState, LimitStatus, Measure, RaisedLimit};
 pub use liveness::State;
 pub use monitor::{CHARTED, Monitor};
-pub use positions::{BookPositions, MAX_POSITIONS, Position, Positions, Scenario, Units, position_faults};
+pub use positions::{
+    BookPositions, FileEnding, MAX_POSITIONS, Position, Positions, PositionsSource, Scenario, Units, position_faults,
+};
 pub use risk::RiskState;
 pub use rules::{Resolver, Rules};
 pub use series::{Doubt, Series};

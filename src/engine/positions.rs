@@ -102,7 +102,8 @@ impl Position {
         if let Self::Units(units) = self { units.fx.as_deref() } else { None }
     }
 
-    fn fault(&self, name: &str, books: BookLookup<'_, '_>) -> Option<String> {
+    /// Why it cannot be held in the series or book `name`.
+    pub fn fault(&self, name: &str, books: BookLookup<'_, '_>) -> Option<String> {
         let is_finite = |number: f64| number.abs() <= MAX_MAGNITUDE;
         let is_name = |name: &str| (1..=MAX_NAME_BYTES).contains(&name.len());
         let problem = match self {
@@ -151,6 +152,28 @@ fn depth<'a>(
     }
     let fitting = known.get(book).copied().filter(|depth| path.len() + depth <= MAX_DEPTH);
     fitting.ok_or_else(|| format!("books nest at most {MAX_DEPTH} deep, and {book:?} lies deeper"))
+}
+
+/// The version of a positions file that is in force. The engine only stores it, so that it outlives a restart.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PositionsSource {
+    /// The books whose positions it gave.
+    pub books: Vec<String>,
+    /// It differs once another file has taken the path.
+    pub identity: u64,
+    pub ending: FileEnding,
+}
+
+/// How a whole file ended, by which a later version is known to be cut short.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileEnding {
+    pub rows: usize,
+    pub last_book: String,
+    pub last_series: String,
+    /// How many rows that book had for that series.
+    pub last_position_rows: usize,
+    pub has_line_break: bool,
+    pub has_end_row: bool,
 }
 
 /// A stretch of the past, or a set of moves, that is applied to today's positions.

@@ -1,12 +1,12 @@
 //! Which settings each series gets, and which books and scenarios exist.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::{BookPositions, Overrides, Scenario, Settings};
+use super::{BookPositions, Overrides, PositionsSource, Scenario, Settings};
 use crate::{
     returns::Bar,
     time::{Span, Time},
@@ -23,12 +23,15 @@ pub struct Rules {
     /// Losses before `from` are discarded, and records after `to` are ignored.
     pub from: Time,
     pub to: Time,
+    /// By the first book that names each positions file.
+    #[serde(default)]
+    pub positions_sources: BTreeMap<String, PositionsSource>,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        let (overrides, books, scenarios) = Default::default();
-        Self { overrides, books, scenarios, max_series: 250_000, from: Time::MIN, to: Time::MAX }
+        let (overrides, books, scenarios, positions_sources) = Default::default();
+        Self { overrides, books, scenarios, max_series: 250_000, from: Time::MIN, to: Time::MAX, positions_sources }
     }
 }
 

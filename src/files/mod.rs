@@ -11,6 +11,7 @@ mod parquet_columns;
 mod reader;
 mod sequence;
 mod skips;
+mod stamp;
 
 use std::{
     path::{Path, PathBuf},
@@ -20,11 +21,12 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 pub use growing::GrowingHead;
 use indicatif::ProgressBar;
-pub use open::{is_same_file, is_stream};
+pub use open::{is_same_file, is_stream, text};
 use rayon::prelude::*;
 use reader::FileReader;
 pub use reader::read_request;
 pub use skips::refuse_many_skips;
+pub use stamp::Stamp;
 
 use crate::record::{Batch, Origin, PriceChecks, ReadOptions, Rejection};
 

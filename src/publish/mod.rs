@@ -3,6 +3,7 @@
 mod book_summary;
 pub mod book_view;
 pub mod chart;
+pub mod end_of_day;
 mod estimates;
 pub mod exposition;
 pub mod findings;

@@ -74,6 +74,16 @@ pub fn write_series(
     write_events(out, events)
 }
 
+/// The times at which tail losses became market-wide and ceased to be, if they ever did.
+pub fn write_breadth(out: &mut impl Write, events: &[Event]) -> Result<()> {
+    let is_breadth = |event: &&Event| matches!(event.detail, Detail::Breadth(_) | Detail::BreadthCleared { .. });
+    for (index, event) in events.iter().filter(is_breadth).enumerate() {
+        let title = if index == 0 { "\nAcross all series\n" } else { "" };
+        writeln!(out, "{title}  {}  {}", event.time.brief(), words::describe(event))?;
+    }
+    Ok(())
+}
+
 fn write_level(out: &mut impl Write, view: &SeriesView, level: &LevelView) -> Result<()> {
     let (name, confidence) = (words::level(level.level), 100.0 * view.confidence);
     let next = view.horizon().map_or("return".to_owned(), |horizon| horizon.to_string());

@@ -21,9 +21,11 @@ mod values;
 
 pub use batch::Batch;
 pub use calendar::DateOrder;
+pub(crate) use cells::{Cells, delimiter_of};
 pub use decoder::{Decoder, Format};
 pub use head::HEAD_BYTES;
 pub use mapping::{Mapped, Mapping};
+pub(crate) use number::is_missing;
 pub use number::{DecimalMark, parse_number};
 pub use options::{Origin, ReadOptions, Unit, UnitJumps};
 pub(crate) use price_checks::PriceChecks;

@@ -104,5 +104,9 @@ fn faults(shared: &Shared) -> Vec<String> {
     if shared.health.config_refused.load(Relaxed) {
         faults.push("The latest config was refused, and an older one is in force.".to_owned());
     }
+    for (path, fault) in shared.health.positions_files.lock().iter() {
+        faults
+            .extend(fault.iter().map(|fault| format!("Older positions are in force, as {path} was refused: {fault}.")));
+    }
     faults
 }
