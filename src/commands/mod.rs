@@ -1,13 +1,16 @@
 //! The command line.
 
 mod backup;
+mod calibrate;
 mod check;
 mod history;
+mod markets;
 mod replay;
 mod report;
 mod run;
 mod study;
 mod test;
+mod test_options;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -41,11 +44,11 @@ enum Command {
     Check(check::Check),
     /// Copy a state directory consistently, also while the daemon runs
     Backup(backup::Backup),
-    /// Rerun the simulations behind the published false-alarm rates, delays and coverage
+    /// Rerun the simulations behind the published figures, or score the alarm on your own prices
     Study(study::Study),
-    /// Simulate one of the tables in src/stats/simulated
-    #[command(hide = true)]
-    Calibrate { table: crate::study::calibration::Calibration },
+    /// Simulate a table or search for constants that the statistics use
+    #[command(hide = true, subcommand)]
+    Calibrate(calibrate::Calibrate),
     /// Print completions for a shell
     #[command(
         after_help = "Example:\n  tailwatch completions bash > ~/.local/share/bash-completion/completions/tailwatch"
@@ -61,9 +64,7 @@ impl Cli {
             Command::Replay(replay) => replay.run(),
             Command::Test(test) => test.run(),
             Command::Study(study) => study.run(),
-            Command::Calibrate { table } => {
-                Ok(std::io::Write::write_all(&mut std::io::stdout(), table.table().as_bytes())?)
-            }
+            Command::Calibrate(calibrate) => calibrate.run(),
             Command::Backup(backup) => backup.run(),
             Command::Check(check) => check.run(),
             Command::Completions { shell } => {

@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use super::{
     Format,
     history::{HistoryArgs, Watcher, progress_bar},
+    test_options::TestOptions,
 };
 use crate::{
     engine::{Overrides, RiskState, TimedLoss},
@@ -23,13 +24,20 @@ use crate::{
   tailwatch test SPY.csv --measure var --tail gain --format json")]
 pub struct Test {
     #[command(flatten)]
-    options: Options,
+    options: TestOptions,
     #[command(flatten)]
     history: HistoryArgs,
 }
 
+/// Every loss of every series.
 #[derive(Default)]
-struct Losses(HashMap<SmolStr, Vec<TimedLoss>>);
+pub struct Losses(HashMap<SmolStr, Vec<TimedLoss>>);
+
+impl Losses {
+    pub fn of(&self, series: &str) -> &[TimedLoss] {
+        self.0.get(series).map_or(&[], Vec::as_slice)
+    }
+}
 
 impl Watcher for Losses {
     fn observed(&mut self, track: &RiskState) {
@@ -39,10 +47,11 @@ impl Watcher for Losses {
 
 impl Test {
     pub fn run(self) -> Result<()> {
+        let options = Options::from(self.options);
         let mut replayed = self.history.replay(&self.history.rules(Overrides::default())?, || Ok(Losses::default()))?;
         replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
         let tracks = replayed.engine.roster().all().iter().map(|series| series.track());
-        let past = |track: &RiskState| replayed.seen.watcher.0.get(track.name()).map_or(&[][..], Vec::as_slice);
+        let past = |track: &RiskState| replayed.seen.watcher.of(track.name());
         let cases: Vec<_> =
             tracks.flat_map(|track| track.settings().levels.iter().map(move |&level| (track, level))).collect();
 
@@ -51,7 +60,7 @@ impl Test {
             let mut shown = 0;
             let mut advance =
                 |done: f64| progress.inc((1e3 * done) as u64 - std::mem::replace(&mut shown, (1e3 * done) as u64));
-            let found = Findings::of(track, past(track), level, self.options, &mut advance);
+            let found = Findings::of(track, past(track), level, options, &mut advance);
             (level, found.map_err(|refusal| refusal.to_string()))
         };
         let outcomes: Vec<Tested> = cases.par_iter().map(test).collect();

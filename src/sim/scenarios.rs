@@ -63,6 +63,26 @@ impl Scenario {
         .map(|(name, model, change)| Self { name, model, change })
     }
 
+    /// Rises of a crisis's size, on losses that cluster.
+    pub fn crises() -> [Self; 2] {
+        [("garch × 4", 4.0), ("garch × 6", 6.0)].map(|(name, factor)| Self {
+            name,
+            model: Model::garch(),
+            change: Change::Scale(factor),
+        })
+    }
+
+    /// Every series on which the false-alarm budget must hold: the quiet models, and those where only gains grow.
+    pub fn quiet() -> Vec<Self> {
+        let gains = [("t4 whose gains triple", Model::t4()), ("garch whose gains triple", Model::garch())]
+            .map(|(name, model)| Self { name, model, change: Change::Gains(3.0) });
+        quiet_models().into_iter().map(|(name, model)| Self::unchanged(name, model)).chain(gains).collect()
+    }
+
+    pub fn unchanged(name: &'static str, model: Model) -> Self {
+        Self { name, model, change: Change::Shift(0.0) }
+    }
+
     pub fn falls() -> [Self; 4] {
         [
             ("normal ÷ 2", Model::normal(), 2.0),

@@ -2,6 +2,7 @@
 
 pub mod calibration;
 pub mod coverage;
+pub mod markets;
 mod plot;
 pub mod power;
 pub mod scorecard;

@@ -2,8 +2,11 @@
 
 use super::{Effort, Table, exceeded_by, level};
 use crate::{
-    sim::{CHANGE_AT, Change, Model, Noise, Scenario, quiet_models},
-    stats::detector::{Detector, DetectorSettings, Direction},
+    sim::{CHANGE_AT, Model, Noise, Scenario, quiet_models},
+    stats::detector::{
+        Detector, DetectorSettings, Direction,
+        design::{DESIGN, Design},
+    },
 };
 
 const RUNS: usize = 2000;
@@ -13,15 +16,24 @@ const QUIET_OBSERVATIONS: usize = 5_000_000;
 /// The delays of NP-FOCuS (`focus-cpt` 0.1.11) at the same worst-case false-alarm rate, over 400 runs each.
 pub const PEER_DELAYS: [f64; 8] = [233.0, 59.0, 181.0, 48.0, 136.0, 89.0, 107.0, 323.0];
 
+/// The index of each loss that raises a break in `direction`.
+pub fn breaks(
+    design: &Design,
+    settings: DetectorSettings,
+    direction: Direction,
+    losses: impl Iterator<Item = f64>,
+) -> impl Iterator<Item = usize> {
+    let mut detector = Detector::new(settings);
+    losses
+        .enumerate()
+        .filter_map(move |(index, loss)| (detector.observe_by(design, loss)?.direction == direction).then_some(index))
+}
+
 /// The median count of changed losses up to the first break, over the runs that had none before the change.
-pub fn delay(scenario: Scenario, direction: Direction, effort: Effort) -> f64 {
+pub fn delay(design: &Design, scenario: Scenario, direction: Direction, effort: Effort) -> f64 {
     let delays = effort.repeat(RUNS, scenario.name, |seed| {
-        let mut detector = Detector::new(DetectorSettings::default());
-        let is_break = |loss| detector.observe(loss).is_some_and(|found| found.direction == direction);
-        scenario
-            .losses(seed)
-            .take(RUN_LEN)
-            .position(is_break)
+        breaks(design, DetectorSettings::default(), direction, scenario.losses(seed).take(RUN_LEN))
+            .next()
             .map_or(Some(MISS), |index| Some((index.checked_sub(CHANGE_AT)? + 1) as f64))
     });
     exceeded_by(&mut delays.into_iter().flatten().collect::<Vec<_>>(), 0.5)
@@ -33,6 +45,7 @@ pub fn geometric_mean(values: &[f64]) -> f64 {
 
 /// False rises and false falls, each as a share of what the budget allows, over `observations` monitored losses.
 pub fn budget_used<I: Iterator<Item = f64>>(
+    design: &Design,
     series: impl Fn(u64) -> I + Sync + Send,
     len: usize,
     settings: DetectorSettings,
@@ -44,7 +57,7 @@ pub fn budget_used<I: Iterator<Item = f64>>(
         let mut detector = Detector::new(settings);
         series(seed)
             .take(len)
-            .filter_map(|loss| detector.observe(loss))
+            .filter_map(|loss| detector.observe_by(design, loss))
             .map(|found| found.direction)
             .collect::<Vec<_>>()
     });
@@ -55,13 +68,12 @@ pub fn budget_used<I: Iterator<Item = f64>>(
 }
 
 /// Further rises in the 1,000 losses after a true one was found, as a share of what the budget allows.
-pub fn repeats(scenario: Scenario, effort: Effort) -> f64 {
+pub fn repeats(design: &Design, scenario: Scenario, effort: Effort) -> f64 {
     let settings = DetectorSettings::default();
     let counts = effort.repeat(RUNS, scenario.name, |seed| {
-        let (mut detector, mut losses) = (Detector::new(settings), scenario.losses(seed));
-        let mut is_rise = |loss: f64| detector.observe(loss).is_some_and(|found| found.direction == Direction::Up);
-        losses.by_ref().take(RUN_LEN).position(&mut is_rise).filter(|&index| index >= CHANGE_AT)?;
-        Some(losses.take(1000).filter(|&loss| is_rise(loss)).count())
+        let mut rises = breaks(design, settings, Direction::Up, scenario.losses(seed).take(RUN_LEN + 1000));
+        let first = rises.next().filter(|index| (CHANGE_AT..RUN_LEN).contains(index))?;
+        Some(rises.take_while(|&index| index <= first + 1000).count())
     });
     counts.iter().flatten().sum::<usize>() as f64 / (1000 * counts.iter().flatten().count()) as f64 * settings.budget
 }
@@ -77,21 +89,26 @@ fn rises(effort: Effort) -> Table {
         effort.runs(RUNS)
     );
     let mut table = Table::new("Delay of rises", note, ["Change", "tailwatch", "NP-FOCuS", "Repeats"]);
-    let delays = Scenario::rises().map(|scenario| delay(scenario, Direction::Up, effort));
+    let delays = Scenario::rises().map(|scenario| delay(&DESIGN, scenario, Direction::Up, effort));
+    let repeats = |scenario| format!("{:.2}", repeats(&DESIGN, scenario, effort));
     for ((scenario, own), peer) in Scenario::rises().into_iter().zip(delays).zip(PEER_DELAYS) {
-        table.push(scenario.name, [own.to_string(), peer.to_string(), format!("{:.2}", repeats(scenario, effort))]);
+        table.push(scenario.name, [own.to_string(), peer.to_string(), repeats(scenario)]);
     }
     table.push(
         "Geometric mean",
         [format!("{:.1}", geometric_mean(&delays)), format!("{:.0}", geometric_mean(&PEER_DELAYS)), String::new()],
     );
+    for scenario in Scenario::crises() {
+        let own = delay(&DESIGN, scenario, Direction::Up, effort);
+        table.push(scenario.name, [own.to_string(), "not run".to_owned(), repeats(scenario)]);
+    }
     table
 }
 
 fn falls(effort: Effort) -> Table {
     let mut table = Table::new("Delay of falls", "As for rises.", ["Change", "tailwatch"]);
     for scenario in Scenario::falls() {
-        table.push(scenario.name, [delay(scenario, Direction::Down, effort).to_string()]);
+        table.push(scenario.name, [delay(&DESIGN, scenario, Direction::Down, effort).to_string()]);
     }
     table
 }
@@ -104,15 +121,18 @@ fn quiet(effort: Effort) -> Table {
     let columns = ["Model", "Rises, series of 2,000", "Rises, of 50,000", "Falls, of 2,000", "Falls, of 50,000"];
     let mut table = Table::new("False breaks", note, columns);
     let persistent = Model::Garch { base: 0.01, reaction: 0.09, memory: 0.9, noise: Noise::student(6.0) };
-    let unchanged = |(name, model)| Scenario { name, model, change: Change::Shift(0.0) };
-    let control = Scenario { name: "t4 whose gains triple", model: Model::t4(), change: Change::Gains(3.0) };
-    for scenario in quiet_models()
-        .into_iter()
-        .map(unchanged)
-        .chain([control, unchanged(("garch99 (not held to the budget)", persistent))])
+    for scenario in
+        Scenario::quiet().into_iter().chain([Scenario::unchanged("garch99 (not held to the budget)", persistent)])
     {
         let used = |len| {
-            budget_used(|seed| scenario.losses(seed), len, DetectorSettings::default(), QUIET_OBSERVATIONS, effort)
+            budget_used(
+                &DESIGN,
+                |seed| scenario.losses(seed),
+                len,
+                DetectorSettings::default(),
+                QUIET_OBSERVATIONS,
+                effort,
+            )
         };
         let (short, long) = (used(2000), used(50_000));
         table.push(scenario.name, [short[0], long[0], short[1], long[1]].map(|used| format!("{used:.2}")));
@@ -134,7 +154,7 @@ fn budgets(effort: Effort) -> Table {
     {
         let observations = (200.0 * settings.budget).min(2e7) as usize;
         let used = |(name, model): (&'static str, Model)| {
-            (name, budget_used(|seed| model.start(seed), len, settings, observations, effort))
+            (name, budget_used(&DESIGN, |seed| model.start(seed), len, settings, observations, effort))
         };
         let all: Vec<_> = quiet_models().into_iter().map(used).collect();
         let worst = |side: usize| {

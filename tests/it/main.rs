@@ -1,6 +1,7 @@
 //! Tests of the product from outside, in one binary so that they link once.
 
 mod access;
+mod alarm;
 mod config;
 mod daemon;
 mod damage;

@@ -46,7 +46,7 @@ fn the_sp500_breaks_in_its_crashes_and_not_in_its_calm_years() {
         let events = events(&[&sp500, "--from", start]);
         let rises = times(&events, is_rise);
         for (from, to) in
-            [("1987-10-14", "1988"), ("2007-07-24", "2008"), ("2008-09-15", "2008-10-16"), ("2020-02-24", "2020-03-17")]
+            [("1987-10-14", "1988"), ("2007-07-24", "2008"), ("2008-09-15", "2008-09-30"), ("2020-02-24", "2020-03-06")]
         {
             assert!(rises.iter().any(|time| (from..to).contains(time)), "from {start}, none after {from}: {rises:?}");
         }

@@ -1,42 +1,45 @@
-//! The online detector of breaks in Expected Shortfall: self-normalized Page CUSUMs of the ES score.
+//! The online detector of breaks in Expected Shortfall: self-normalized Page CUSUMs.
 //!
 //! Model: until a break the losses are stationary and weakly dependent, and a *reference* of past losses describes
-//! them. The ES score, a loss's excess over a quantile, is cut into [layers](layers). Each of several [bets](bets)
-//! stakes on those layers at odds that are fair under the reference, and its CUSUM is the log of its wealth, floored
-//! at the start. Each CUSUM is divided by a [normalizer](dependence) that grows with the reference's own clustering,
-//! and the largest is held against a [threshold](thresholds) simulated for the false-alarm budget.
+//! them. Each loss is given a few [scores] in the units of the reference's [spread], and each score has a
+//! [CUSUM](cusums). A sum is divided by a bar that grows with the reference's own [clustering], and the largest is held
+//! against a [threshold](thresholds) simulated for the false-alarm budget.
 //!
-//! The lower layers see a change sooner than the far tail does, but are not ES. So a crossing counts only if the
-//! ES score at the series' own level has moved the same way since the change.
+//! Moves of both signs show a change sooner than the far tail does, but are not ES. So a crossing counts only if the
+//! [run] of losses behind it has moved the ES score at the series' own level the same way.
 //!
-//! Shortcuts: the reference is refitted between one and ten times per length, in single precision. After a break it is
-//! [stretched](regime) to the new scale. After a fall, no other is called until the reference has turned over.
+//! Shortcuts: the reference is fitted only now and then, in single precision. After a break it takes the spread of the
+//! losses since the change, and keeps its shape. After a fall, no other is called until the reference has turned over.
 
-mod baseline;
-mod bets;
-mod dependence;
-mod fitting;
-mod layers;
-mod pool;
-mod regime;
+mod arithmetic;
+mod clustering;
+mod cusums;
+pub mod design;
+mod run;
+mod scores;
+mod spread;
+#[cfg(test)]
+mod tests;
 pub mod thresholds;
 
-use baseline::Baseline;
-use bets::{BETS, Lanes, RISES};
-use fearless_simd::{dispatch, f32x8, i32x8, prelude::*};
-use layers::Layers;
-use regime::Regime;
+use cusums::Cusums;
+use design::{DESIGN, Design};
 use serde::{Deserialize, Serialize};
 
 use super::{Level, ring::Ring};
 
-/// Raise it when the state or its meaning changes, so that a stored one is rebuilt.
-pub const VERSION: u32 = 1;
+/// Changes whenever a stored [`Detector`] must be rebuilt from its losses.
+pub const VERSION: u32 = 2;
 
-/// Wealth starts here and not at 1, which doubles the range that single precision gives it.
-const START: f32 = f32::from_bits(11 << 23);
-/// The share of its evidence that a CUSUM keeps when the ES score does not bear it out.
+/// Losses are held within this, so that sums of them stay finite in single precision.
+const LARGEST_LOSS: f32 = 1e30;
+/// Evidence that the ES score does not bear out is cut down to this share of the threshold.
 const UNCONFIRMED_KEEPS: f32 = 0.85;
+/// A fit is the main cost, so it lasts for half a reference, unless the crisis sum passes this.
+const REFIT_AT_CRISIS_SUM: f32 = 0.45;
+const SHORTEST_FIT: usize = 8;
+/// The losses that raise a break are worth about this many more, as they were picked for being extreme.
+const CAUTION_OFFSET: f32 = 20.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct DetectorSettings {
@@ -60,7 +63,7 @@ impl Default for DetectorSettings {
 impl DetectorSettings {
     /// How many of the newest losses stay out of the reference, so that a change does not become the norm unseen.
     fn lag(&self) -> usize {
-        self.reference / 10
+        self.reference / 50
     }
 }
 
@@ -75,10 +78,6 @@ impl Direction {
     pub fn name(self) -> &'static str {
         if self == Self::Up { "up" } else { "down" }
     }
-
-    fn lanes(self) -> std::ops::Range<usize> {
-        if self == Self::Up { 0..RISES } else { RISES..BETS }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -90,56 +89,39 @@ pub struct Break {
     pub run_length: usize,
 }
 
-/// The fields that every loss touches come first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Detector {
-    wealth: Lanes,
-    /// What makes each bet fair. Zero until monitoring starts.
-    odds: Lanes,
-    /// One over the evidence that each bet needs, in steps of the bits of its wealth.
-    per_need: Lanes,
-    layers: Layers,
-    losses: Ring<f32>,
-    until_refit: u32,
-    rough_ratio: f32,
-    /// The highest ratio of a rise and of a fall since the last fit.
-    unrest: [f32; 2],
-    /// The evidence that each bet needs for a break.
-    needs: Lanes,
+    cusums: Cusums,
+    /// For a rise and for a fall.
     thresholds: [f32; 2],
-    /// The unrest that has the reference brought up to date.
-    calm: [f32; 2],
-    settings: DetectorSettings,
+    ratio: f32,
+    losses: Ring<f32>,
+    /// The count of losses so far. Every time here is such a count.
     seen: u64,
-    /// The count of losses when monitoring began, or began again after a break.
+    /// The reference is fitted again at the first of these if a crisis may be starting, and else at the second.
+    refit_from: u64,
+    refit_by: u64,
+    /// When monitoring began, or began again after a break.
     resumed_at: u64,
-    /// The count of losses by which a calm series is fitted again.
-    stale_at: u64,
-    baseline: Baseline,
-    regime: Option<Regime>,
+    /// The direction of the latest break and the time of its change, while the reference has losses from before that.
+    change: Option<(Direction, u64)>,
+    settings: DetectorSettings,
 }
 
 impl Detector {
     pub fn new(settings: DetectorSettings) -> Self {
-        let warm_up = settings.warm_up.max(1);
+        let warm_up = settings.warm_up.max(1) as u64;
         Self {
-            wealth: [START; BETS],
-            odds: [0.0; BETS],
-            per_need: [0.0; BETS],
-            layers: Layers::default(),
-            losses: Ring::new(settings.reference + settings.lag()),
-            until_refit: warm_up as u32,
-            rough_ratio: 0.0,
-            unrest: [0.0; 2],
-            needs: [1.0; BETS],
+            cusums: Cusums::default(),
             thresholds: [1.0; 2],
-            calm: [0.0; 2],
+            ratio: 0.0,
+            losses: Ring::new(settings.reference + settings.lag()),
+            seen: 0,
+            refit_from: warm_up,
+            refit_by: warm_up,
+            resumed_at: warm_up,
+            change: None,
             settings,
-            seen: warm_up as u64,
-            resumed_at: warm_up as u64,
-            stale_at: 0,
-            baseline: Baseline::default(),
-            regime: None,
         }
     }
 
@@ -149,153 +131,104 @@ impl Detector {
 
     /// The upward statistic over its threshold. At a break it is what raised that, and then it starts afresh.
     pub fn ratio(&self) -> f64 {
-        let is_at_break = self.regime.is_some() && self.count() == self.resumed_at;
-        if is_at_break { self.rough_ratio } else { self.leader(Direction::Up).1 }.into()
+        self.ratio.into()
     }
 
-    /// [`Self::ratio`] to within about a hundredth, at no cost.
-    #[inline]
+    /// [`Self::ratio`] in single precision.
     pub fn rough_ratio(&self) -> f32 {
-        self.rough_ratio
+        self.ratio
     }
 
     pub fn observe(&mut self, loss: f64) -> Option<Break> {
-        dispatch!(fearless_simd::Level::new(), simd => self.observe_with(simd, loss))
+        self.observe_by(&DESIGN, loss)
     }
 
-    /// For a caller that has chosen its vector instructions already. All give the same bits.
-    #[inline(always)]
-    pub fn observe_with(&mut self, simd: impl Simd, loss: f64) -> Option<Break> {
-        let [rise, fall] = self.bet_on(simd, loss);
-        let found = if larger(rise, fall) > 0.97 { self.examine(simd) } else { None };
-        self.refit_if_due(simd);
+    /// [`Self::observe`] with other constants, for the search that chooses them.
+    #[inline]
+    pub fn observe_by(&mut self, design: &Design, loss: f64) -> Option<Break> {
+        let statistics = self.add(design, loss);
+        let has_crossed = statistics[0] > self.thresholds[0] || statistics[1] > self.thresholds[1];
+        let found = if has_crossed { self.examine(design, statistics) } else { None };
+        self.refit_if_due(design);
         found
     }
 
-    /// Takes a loss without ever calling a break, and returns the rough statistics of a rise and of a fall.
+    /// Takes a loss without ever calling a break, and returns the statistics of a rise and of a fall.
     pub fn observe_only(&mut self, loss: f64) -> [f32; 2] {
-        dispatch!(fearless_simd::Level::new(), simd => {
-            let [rise, fall] = self.bet_on(simd, loss);
-            let statistics = [rise * self.thresholds[0], fall * self.thresholds[1]];
-            self.wealth = self.wealth.map(|wealth| wealth.min(1e34));
-            self.refit_if_due(simd);
-            statistics
-        })
+        let statistics = self.add(&DESIGN, loss);
+        self.refit_if_due(&DESIGN);
+        statistics
     }
 
-    /// Returns roughly how near the best bet on a rise, and on a fall, is to its need.
-    #[inline(always)]
-    fn bet_on<S: Simd>(&mut self, simd: S, loss: f64) -> [f32; 2] {
-        self.losses.push(loss as f32);
-        self.until_refit -= 1;
-        let wealth = (f32x8::simd_from(simd, self.wealth) * self.fair_returns(simd, loss as f32)).max(START);
-        self.wealth = wealth.to_array();
-        // A float's bits rise with its logarithm: by 2²³ at each doubling, and linearly between.
-        let evidence: f32x8<S> = (wealth.bitcast::<i32x8<S>>() - START.to_bits() as i32).to_float();
-        let (first, second) = (evidence * f32x8::simd_from(simd, self.per_need)).split();
-        const { assert!(RISES == 5) };
-        let (rise, fall) = (larger(first.reduce_max(), second[0]), larger(larger(second[1], second[2]), second[3]));
-        (self.rough_ratio, self.unrest) = (rise, [larger(self.unrest[0], rise), larger(self.unrest[1], fall)]);
-        [rise, fall]
-    }
-
-    #[inline(always)]
-    fn fair_returns<S: Simd>(&self, simd: S, loss: f32) -> f32x8<S> {
-        bets::returns(simd, self.layers.payoffs(simd, loss)) * f32x8::simd_from(simd, self.odds)
-    }
-
-    /// The bet that is nearest its need, and how near.
-    fn leader(&self, direction: Direction) -> (usize, f32) {
-        let ratio =
-            |lane: usize| (lane, (f64::from(self.wealth[lane]) / f64::from(START)).ln() as f32 / self.needs[lane]);
-        direction.lanes().map(ratio).max_by(|a, b| a.1.total_cmp(&b.1)).expect("each direction has a bet")
+    #[inline]
+    fn add(&mut self, design: &Design, loss: f64) -> [f32; 2] {
+        let loss = (loss as f32).clamp(-LARGEST_LOSS, LARGEST_LOSS);
+        self.losses.push(loss);
+        self.seen += 1;
+        let statistics = self.cusums.add(design, loss);
+        self.ratio = statistics[0] / self.thresholds[0];
+        statistics
     }
 
     #[cold]
-    fn examine(&mut self, simd: impl Simd) -> Option<Break> {
-        for (direction, threshold) in [Direction::Up, Direction::Down].into_iter().zip(self.thresholds) {
-            let (lane, ratio) = self.leader(direction);
-            if ratio <= 1.0 {
-                continue;
+    fn examine(&mut self, design: &Design, statistics: [f32; 2]) -> Option<Break> {
+        let direction = if statistics[0] > self.thresholds[0] { Direction::Up } else { Direction::Down };
+        let (statistic, threshold) = (statistics[direction as usize], self.thresholds[direction as usize]);
+        let monitored = ((self.seen - self.resumed_at) as usize).min(self.settings.reference);
+        let losses = self.losses.newest_slices(monitored).concat();
+        let run_length = run::length(design, &self.cusums, direction, &losses);
+        let run = &losses[losses.len() - run_length..];
+
+        let rests_on_gains = direction == Direction::Up
+            && self.cusums.of_losses_alone() <= threshold
+            && run::is_mostly_gains(&self.cusums, run);
+        if rests_on_gains || !run::moves_es(&self.cusums, self.settings.level, direction, run) {
+            self.cusums.limit(direction, UNCONFIRMED_KEEPS * threshold);
+            if direction == Direction::Up {
+                self.ratio = UNCONFIRMED_KEEPS;
             }
-            let run_length = simd.vectorize(
-                #[inline(always)]
-                || self.best_run(simd, lane),
-            );
-            if self.baseline.confirms(direction, self.losses.newest(run_length)) {
-                self.start_regime(direction, run_length);
-                let (statistic, threshold) = (f64::from(ratio * threshold), threshold.into());
-                return Some(Break { direction, statistic, threshold, run_length });
-            }
-            for lane in direction.lanes() {
-                let most = f64::from(START) * f64::from(UNCONFIRMED_KEEPS * self.needs[lane]).exp();
-                self.wealth[lane] = self.wealth[lane].min(most as f32);
-            }
-            self.rough_ratio = self.ratio() as f32;
+            return None;
         }
-        None
+        [Direction::Up, Direction::Down].into_iter().for_each(|direction| self.cusums.limit(direction, 0.0));
+        self.change = Some((direction, self.seen - run_length as u64));
+        (self.resumed_at, self.refit_from, self.refit_by) = (self.seen, self.seen, self.seen);
+        Some(Break { direction, statistic: statistic.into(), threshold: threshold.into(), run_length })
     }
 
-    fn count(&self) -> u64 {
-        self.seen - u64::from(self.until_refit)
-    }
-
-    /// The number of newest losses on which a bet did best, which is the likeliest time since the change.
-    #[inline(always)]
-    fn best_run(&self, simd: impl Simd, lane: usize) -> usize {
-        let longest = ((self.count() - self.resumed_at) as usize).min(self.settings.reference);
-        let (mut evidence, mut best) = (0.0, (f32::MIN, 1));
-        for (loss, run) in self.losses.newest(longest).rev().zip(1..) {
-            evidence += self.fair_returns(simd, loss)[lane].ln();
-            if evidence > best.0 {
-                best = (evidence, run);
-            }
-        }
-        best.1
-    }
-
-    fn start_regime(&mut self, direction: Direction, run_length: usize) {
-        self.rough_ratio = self.ratio() as f32;
-        self.seen = self.count();
-        self.until_refit = 0;
-        self.resumed_at = self.seen;
-        self.regime = Some(Regime::new(direction, self.seen - run_length as u64));
-        self.wealth = [START; BETS];
-    }
-
-    #[inline(always)]
-    fn refit_if_due(&mut self, simd: impl Simd) {
-        if self.until_refit == 0 {
-            self.review(simd);
+    #[inline]
+    fn refit_if_due(&mut self, design: &Design) {
+        if self.seen >= self.refit_by || self.cusums.crisis_sum() > REFIT_AT_CRISIS_SUM && self.seen >= self.refit_from
+        {
+            self.refit(design);
         }
     }
-}
 
-/// Quicker than `max`, which must look out for NaN.
-#[inline(always)]
-fn larger(left: f32, right: f32) -> f32 {
-    if left > right { left } else { right }
-}
+    #[cold]
+    fn refit(&mut self, design: &Design) {
+        let DetectorSettings { level, budget, fall_budget, reference, .. } = self.settings;
+        let losses = self.losses.newest_slices(usize::MAX).concat();
+        // Soon after a start or a break every loss is needed, so the lag grows with the time since.
+        let most_lag = (self.seen - self.resumed_at) as usize / 3;
+        let past = &losses[..losses.len() - self.settings.lag().min(most_lag)];
+        let past = &past[past.len().saturating_sub(reference)..];
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::sim::Model;
+        self.change = self.change.filter(|&(_, began)| self.seen - began < self.losses.capacity() as u64);
+        let change = self.change.map(|(direction, began)| {
+            // A further rise weighs more among these few losses than in the whole reference, so they lag further.
+            let lag = (5 * self.settings.lag()).min(most_lag);
+            (direction, &losses[losses.len() - (self.seen - began) as usize..losses.len() - lag])
+        });
+        self.cusums.fit(design, level, past, change);
 
-    #[test]
-    fn every_kind_of_vector_instruction_gives_the_same_bits() {
-        let run = |vectors: fearless_simd::Level| {
-            let mut detector = Detector::new(DetectorSettings::default());
-            let scaled = |(index, loss): (usize, f64)| loss * [1.0, 3.0, 0.0, 0.7][index / 1500 % 4];
-            let losses = Model::garch().start(8).take(12_000).enumerate().map(scaled);
-            losses
-                .map(|loss| (dispatch!(vectors, simd => detector.observe_with(simd, loss)), detector.ratio().to_bits()))
-                .collect::<Vec<_>>()
-        };
-        let (plain, best) = (run(fearless_simd::Level::baseline()), fearless_simd::Level::new());
-        assert!(plain.iter().filter(|step| step.0.is_some()).count() >= 4);
-        assert!(run(best) == plain);
-        #[cfg(target_arch = "x86_64")]
-        assert!(best.as_avx2().is_none_or(|avx2| run(avx2.level()) == plain));
+        let known = change.map_or(past.len(), |(_, since)| since.len());
+        let caution = change.map_or(1.0, |_| 1.0 + design.caution / (known as f32 + CAUTION_OFFSET));
+        self.thresholds = [(Direction::Up, budget), (Direction::Down, fall_budget)]
+            .map(|(direction, budget)| caution * thresholds::threshold(direction, budget, past.len()) as f32);
+        // A crisis that has left the reference must not go on raising its spread for long.
+        let longest = if self.cusums.has_regimes { reference / 8 } else { reference };
+        let lasts = (known / 2).min(longest).max(SHORTEST_FIT);
+        self.refit_by = self.seen + lasts as u64;
+        // A longer reference costs more to fit, and also changes less with each loss.
+        self.refit_from = self.seen + (reference.pow(2) / 20_000).max(SHORTEST_FIT) as u64;
     }
 }

@@ -27,23 +27,16 @@ use super::{
 const LEAST_TAIL_POINTS: f64 = 2.5;
 const LEAST_LEN: usize = 50;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    /// The risk measure to test
-    #[arg(long, default_value = "es")]
     pub measure: Measure,
-    /// The power of the conditional tail moment
-    #[arg(long, default_value_t = 2.0)]
+    /// The power of the conditional tail moment.
     pub power: f64,
-    /// The tail to test
-    #[arg(long, default_value = "loss")]
     pub tail: Tail,
-    /// `plugin` reproduces the paper, with its asymptotic critical values
-    #[arg(long, default_value = "default")]
+    /// `plugin` reproduces the paper, with its asymptotic critical values.
     pub estimator: Estimator,
-    /// The chance of finding a change where there is none
-    #[arg(long, default_value_t = 0.05)]
+    /// The chance of finding a change where there is none.
     pub significance: f64,
 }
 
@@ -53,23 +46,23 @@ impl Default for Options {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Measure {
     Es,
     Var,
-    /// The mean of a power of the losses beyond VaR
+    /// The mean of a power of the losses beyond VaR.
     Moment,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tail {
     Loss,
     Gain,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Estimator {
     Default,

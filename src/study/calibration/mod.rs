@@ -1,7 +1,8 @@
-//! Simulates the tables in `src/stats/simulated`.
+//! Simulates the tables in `src/stats/simulated`, and searches for the detector's constants.
 
 pub mod band_multipliers;
 pub mod critical_values;
+pub mod design;
 pub mod thresholds;
 
 use super::Effort;
@@ -9,7 +10,7 @@ use super::Effort;
 /// Calibration has seeds of its own, so that no reported figure comes from the runs that it was fitted on.
 const EFFORT: Effort = Effort { share: 1.0, seed: u64::MAX };
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy)]
 pub enum Calibration {
     Bands,
     Tests,
@@ -34,8 +35,9 @@ impl Calibration {
                 thresholds::rows(EFFORT),
             ),
         };
+        let digits = if matches!(self, Self::Thresholds) { 3 } else { 2 };
         let line = |(key, position, values): Row| {
-            format!("{key} {position}{}\n", values.iter().map(|value| format!(" {value:.2}")).collect::<String>())
+            format!("{key} {position}{}\n", values.iter().map(|value| format!(" {value:.digits$}")).collect::<String>())
         };
         format!("# From `tailwatch calibrate {name}`: {columns}.\n{}", rows.into_iter().map(line).collect::<String>())
     }

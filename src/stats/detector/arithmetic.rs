@@ -1,0 +1,34 @@
+//! Arithmetic that the compiler can vectorize, and that rounds alike on every processor.
+
+const LANES: usize = 8;
+
+/// Quicker than `max`, which must look out for NaN.
+pub fn larger(left: f32, right: f32) -> f32 {
+    if left > right { left } else { right }
+}
+
+pub fn smaller(left: f32, right: f32) -> f32 {
+    if left < right { left } else { right }
+}
+
+/// One over `unit`. It is finite for a unit of zero, so that no distance is still none and any other is huge.
+pub fn per(unit: f32) -> f32 {
+    smaller(unit.recip(), f32::MAX)
+}
+
+pub fn mean(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    sum_of_pairs(values, values, |value, _| term(value)) / values.len() as f32
+}
+
+/// The sum of `term` over the values at the same index, up to the end of the shorter slice.
+pub fn sum_of_pairs(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+    let len = left.len().min(right.len());
+    let [(left, left_rest), (right, right_rest)] = [left, right].map(|values| values[..len].as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..LANES {
+            sums[lane] += term(left[lane], right[lane]);
+        }
+    }
+    sums.into_iter().chain(left_rest.iter().zip(right_rest).map(|(&left, &right)| term(left, right))).sum()
+}
