@@ -34,6 +34,9 @@ pub struct Alarm {
     /// It was found in a warm start, so no event told of it.
     #[serde(default)]
     pub is_unreported: bool,
+    /// Another detector raised it, and the present one has yet to find the change.
+    #[serde(default)]
+    pub awaits_detector: bool,
 }
 
 /// The losses before a change.

@@ -275,6 +275,11 @@ impl Event {
 }
 
 impl BreakEvidence {
+    /// Whether it tells of far more risk than `earlier` did, and so is news even if both are of one change.
+    pub fn outgrows(&self, earlier: &Self) -> bool {
+        self.es_after > 2.0 * earlier.es_after
+    }
+
     /// ES after the change over ES before it, at most 1,000, which a series that had no risk gets.
     pub fn growth(&self) -> f64 {
         if self.es_before > 0.0 { (self.es_after / self.es_before).min(1000.0) } else { 1000.0 }

@@ -64,16 +64,18 @@ impl Reconciler {
     pub fn finish(self) -> Reconciled {
         let Self { awaited, published, mut unpublished, .. } = self;
         let was_replayed = |event: &Event| awaited.get(&hash(&event.id)) == Some(&0);
-        let mut repeats = HashSet::default();
+        let (mut repeats, mut paired) = (HashSet::default(), HashSet::default());
         unpublished.retain(|event| {
             let mut own = published.get(&event.series).into_iter().flatten();
             match ended_alarm(event) {
                 Some(alarm) => !repeats.contains(&hash(alarm)) && !own.any(|it| ended_alarm(it) == Some(alarm)),
-                None if own.any(|it| !was_replayed(it) && is_same_break(it, event)) => {
-                    repeats.insert(hash(&event.id));
-                    false
+                None => {
+                    // A published break stands in for one of the new detector's, and no more.
+                    let is_repeat =
+                        own.any(|it| !was_replayed(it) && is_same_change(it, event) && paired.insert(hash(&it.id)));
+                    repeats.extend(is_repeat.then(|| hash(&event.id)));
+                    !is_repeat
                 }
-                None => true,
             }
         });
 
@@ -108,10 +110,10 @@ fn ended_alarm(event: &Event) -> Option<&EventId> {
     if let Detail::EsBreakCleared { break_id, .. } = &event.detail { Some(break_id) } else { None }
 }
 
-/// Two breaks of a series tell of one change if the losses that they rest on overlap.
-fn is_same_break(one: &Event, other: &Event) -> bool {
-    let (Detail::EsBreak(first), Detail::EsBreak(second)) = (&one.detail, &other.detail) else { return false };
-    (first.level, first.direction) == (second.level, second.direction)
-        && first.change_time <= other.time
-        && second.change_time <= one.time
+/// Two detectors' breaks tell of one change if their losses overlap, or if one comes during the other's alarm.
+fn is_same_change(published: &Event, replayed: &Event) -> bool {
+    let (Detail::EsBreak(old), Detail::EsBreak(new)) = (&published.detail, &replayed.detail) else { return false };
+    let overlap = old.change_time <= replayed.time && new.change_time <= published.time;
+    let is_near = published.observation.abs_diff(replayed.observation) <= published.settings.clear_after;
+    (old.level, old.direction) == (new.level, new.direction) && (overlap || is_near && !new.outgrows(old))
 }

@@ -173,9 +173,11 @@ fn after_a_kill_and_a_change_of_detector_each_change_has_one_alarm_and_that_one_
         daemon.post(&history.0[12 * 660..].concat());
         let all = rises(&daemon);
         assert_eq!(all[..published.len()], published);
-        for rise in &all {
+        // The first detector may itself have found two changes in a series.
+        let has_one = |rise: &&Value| published.iter().filter(|other| other["series"] == rise["series"]).count() < 2;
+        for rise in all.iter().filter(has_one) {
             let level = &daemon.json(&format!("/api/v1/series/{}", rise["series"].as_str().unwrap()))["levels"][0];
-            assert_eq!((&level["alarm"]["id"], &level["breaks_up"]), (&rise["id"], &json!(1)), "{rise}");
+            assert_eq!((&level["alarm"]["id"], &level["breaks_up"]), (&rise["id"], &json!(1)), "{rise} and {level}");
         }
     }
     let [(eager, kept), (wary, found)] = counts[..] else { unreachable!() };

@@ -39,6 +39,12 @@ impl RiskState {
         let past = self.history.timed(found.run_length + window);
         let (evidence, before) = alarm::evidence(found, record.level, window, &past, previous);
         record.last_change = Some(Box::new((before, found.direction, self.count - evidence.es_after_count as u64)));
+        if let Some(alarm) = self.monitors[index].open_alarm().filter(|_| found.direction == Direction::Up)
+            && std::mem::take(&mut alarm.awaits_detector)
+            && !evidence.outgrows(&alarm.evidence)
+        {
+            return;
+        }
         let event = self.event(time, Detail::EsBreak(evidence));
         if found.direction == Direction::Up {
             return self.raise(index, event, before, context);
@@ -68,6 +74,7 @@ impl RiskState {
             final_es: None,
             acknowledged: false,
             is_unreported,
+            awaits_detector: false,
         };
         self.monitors[index].record.alarm = Some(Box::new(alarm));
         self.count_rise(index, event, context);
@@ -104,13 +111,15 @@ impl RiskState {
             Detail::EsBreak(evidence) if evidence.direction == Direction::Up => {
                 let Some(index) = index_of(evidence.level) else { return };
                 // The break that it replaces was never published.
+                let is_open = self.monitors[index].open_alarm().is_some();
                 let record = &mut self.monitors[index].record;
-                let replaces = record.rises.last().is_some_and(|&rise| rise >= evidence.change_time);
+                let replaces = is_open || record.rises.last().is_some_and(|&rise| rise >= evidence.change_time);
                 record.breaks[0] = record.breaks[0].saturating_sub(replaces.into());
                 self.raise(index, event.clone(), Regime { es: evidence.es_before, mean_size: 0.0 }, &mut context);
                 if let Some(alarm) = self.monitors[index].open_alarm() {
                     alarm.restate(&self.history.all(), self.count, self.settings.window, true);
                     (alarm.evidence, alarm.before.es) = (evidence.clone(), evidence.es_before);
+                    alarm.awaits_detector = !replaces;
                 }
             }
             &Detail::EsBreakCleared { level, outcome, .. } => {

@@ -99,6 +99,11 @@ impl RiskState {
         let new = self.rerun(&self.history.moves(), self.count - self.history.losses.len() as u64, &[]);
         self.take_over(&new, None, None);
         self.needs_review = new.state.monitors.iter().any(|monitor| monitor.alarm(Time::MAX).is_some());
+        for (index, monitor) in self.monitors.iter_mut().enumerate() {
+            if let Some(alarm) = monitor.open_alarm() {
+                alarm.awaits_detector = !new.rises(index).any(|(event, _)| event.time >= alarm.evidence.change_time);
+            }
+        }
     }
 
     /// `forgotten` losses came before these. The marks of a period whose loss has `changed` no longer describe it.
