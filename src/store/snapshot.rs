@@ -75,7 +75,7 @@ impl Snapshot {
 pub(super) fn read(path: &Path) -> Result<(Ledger, JournalEnd)> {
     let (reader, head): (_, Head) = SnapshotReader::open(path)?;
     let mut restorer = Engine::restore(head.engine);
-    reader.each_series(head.series, |frame| Ok(restorer.add(frame.decode()?)))?;
+    reader.each_series(head.series, |frame| Ok(frame.decode().map(|facts| restorer.add(facts))?))?;
     let engine = restorer.finish();
     Ok((Ledger::with_inputs(engine, head.inputs), head.journal))
 }

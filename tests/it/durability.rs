@@ -124,7 +124,8 @@ fn damage_that_would_lose_input_stops_the_start_until_the_loss_is_accepted() {
     let drop_last_entry = |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() - frames(bytes).pop().unwrap().len());
     let spoil_newest_snapshot = |home: &Scratch| edit_file(&state_files(home, "snapshot")[1], Vec::clear);
     // Each comes with what the refusal says, and with the number of records that are left.
-    let damages: [(&dyn Fn(&Scratch), &str, usize); 8] = [
+    type Damage<'a> = &'a dyn Fn(&Scratch);
+    let damages: [(Damage, &str, usize); 8] = [
         (&|home| edit_file(&log(home, 1), |bytes| bytes[200] ^= 1), "the log is damaged at byte", 1800),
         (&|home| edit_file(&log(home, 1), Vec::clear), "log-000000000002 is empty", 1800),
         (&|home| edit_file(&log(home, 1), drop_last_entry), "input was acknowledged up to", 2400),

@@ -70,7 +70,7 @@ fn opens_whole_and_carries_on(how: &str) {
     assert_holds(&repeated.1, &["\"rejected\":1", "missing_field"]);
     let is_new_kind = |event: &Value| event["event"] == "config_changed" || event["event"] == "forecast_backtest_red";
     let added = json_lines(daemon.get("/api/v1/events").strip_prefix(&old_journal).unwrap());
-    assert!(added.iter().all(|event| is_new_kind(event)), "the upgrade tells of nothing again: {added:?}");
+    assert!(added.iter().all(is_new_kind), "the upgrade tells of nothing again: {added:?}");
     drop(daemon);
 
     let daemon = Daemon::start(&home, &fixture("config.toml"));
