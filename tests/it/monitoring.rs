@@ -89,7 +89,7 @@ fn a_crash_is_one_page_from_replicas_and_from_shards_and_hides_no_book_critical_
     until("a ticket", || !stack.fired("ticket", "TailwatchRejectedInput").is_empty());
     assert_eq!(
         [stack.fired("ticket", "TailwatchBreak"), stack.fired("ticket", "TailwatchShock")].concat(),
-        [json!(0); 0]
+        [] as [Value; 0]
     );
     assert_eq!(stack.fired("page", "TailwatchMarketWideLosses").len(), 1);
 }
