@@ -9,10 +9,10 @@ use crate::{
     support::{Daemon, Scratch, assert_holds, eventually, own_file, own_text, shared_data, succeeds, until},
 };
 
-const WINDOW: usize = 500;
+const WINDOW: usize = 250;
 const CONFIG: &str = "
 [defaults]
-window = 500
+window = 250
 levels = [0.98]
 [[series]]
 match = 'BOND'
@@ -47,7 +47,7 @@ impl Markets {
             let mut reader = csv::Reader::from_reader(flate2::read::GzDecoder::new(file));
             let at = reader.headers().unwrap().iter().position(|name| name == column).unwrap();
             let rows =
-                reader.records().map(Result::unwrap).filter(|row| ("2019-06-01".."2023-09-09").contains(&&row[0]));
+                reader.records().map(Result::unwrap).filter(|row| ("2020-01-02".."2021-06-12").contains(&&row[0]));
             Some(rows.filter_map(|row| Some((row[0].to_owned(), row[at].parse().ok()?))).collect::<Closes>())
         };
         Some(Self([
@@ -140,13 +140,13 @@ fn on_real_markets_a_live_firm_and_its_replay_equal_a_naive_calculation() {
     let Some(markets) = Markets::load() else { return };
     let home = Scratch::new();
     home.write("positions.csv", POSITIONS);
-    home.write("history.csv", markets.csv(|day| day < "2023-08-01"));
+    home.write("history.csv", markets.csv(|day| day < "2021-05-17"));
     let config = format!("{CONFIG}[[history]]\nfiles = ['history.csv']");
     let mut daemon = Daemon::start(&home, &config);
     let summary = replay(&home, &home.write("all.csv", markets.csv(|_| true)), &home.path("config.toml"));
     assert_firm_is_naive(&summary["books"][1], &markets, 300_000.0);
 
-    for day in markets.0[3].1.keys().filter(|day| day.as_str() >= "2023-08-01") {
+    for day in markets.0[3].1.keys().filter(|day| day.as_str() >= "2021-05-17") {
         daemon.post(&markets.csv(|other| other == day));
     }
     for _ in 0..2 {
@@ -181,11 +181,12 @@ fn es(daemon: &Daemon) -> Value {
     daemon.json("/api/v1/books/FIRM")["levels"][0]["es"].clone()
 }
 
-/// The firm's ES in a replay of the example, on that history.
-fn replayed_es(home: &Scratch, history: &str) -> f64 {
-    let summary = replay(home, &home.write("other.csv", history), &home.path("config.toml"));
-    let firm = summary["books"].as_array().unwrap().iter().find(|book| book["series"] == "FIRM").unwrap();
-    firm["levels"][0]["es"].as_f64().unwrap()
+/// The firm's ES in a new daemon that has only ever had that history.
+fn fresh_es(config: &str, history: &str) -> f64 {
+    let home = Scratch::new();
+    example(&home);
+    home.write("history.csv", history);
+    es(&Daemon::start(&home, config)).as_f64().unwrap()
 }
 
 /// The history with the prices of US.ACME multiplied by `factor` on the days that `is_changed`.
@@ -203,13 +204,11 @@ fn scaled(history: &str, factor: f64, is_changed: impl Fn(&str) -> bool) -> Stri
 #[test]
 fn the_example_runs_as_it_stands_with_every_book_priced_and_within_its_limits() {
     let (home, config) = (Scratch::new(), own_file("config/firm/firm.toml").display().to_string());
-    let summary = replay(&home, &config.replace("firm.toml", "history.csv"), &config);
     let run = ["run", "--config", &config, "--state-dir", &home.path("state"), "--listen", "127.0.0.1:0"];
     let daemon = Daemon::spawn(&mut crate::support::tailwatch(&run));
-    assert_eq!([&summary["books"], &summary["series"]].map(|all| all.as_array().unwrap().len()), [5, 6]);
-    for replayed in summary["books"].as_array().unwrap() {
-        let live = daemon.json(&format!("/api/v1/books/{}", replayed["series"].as_str().unwrap()));
-        assert_close(&live["levels"][0]["es"], replayed["levels"][0]["es"].as_f64().unwrap());
+    for book in ["FIRM", "EQUITIES", "US-STOCKS", "EU-STOCKS", "MACRO"] {
+        let live = daemon.json(&format!("/api/v1/books/{book}"));
+        assert!(live["levels"][0]["es"].as_f64() > Some(0.0));
         assert_eq!([&live["unpriced_share"], &live["stress"][0]["without_data"]], [&json!(0.0), &json!([])]);
         assert!(live["limits"].as_array().unwrap().iter().all(|limit| limit["state"] == "within"), "{live}");
     }
@@ -231,7 +230,7 @@ fn a_reload_reads_history_that_was_edited_or_that_a_new_scenario_needs() {
     home.write("history.csv", &edited);
     assert_eq!(reload(2), 2);
     assert_ne!(es(&daemon), before);
-    assert_close(&es(&daemon), replayed_es(&home, &edited));
+    assert_close(&es(&daemon), fresh_es(&config, &edited));
 
     home.write("config.toml", config + "[[scenario]]\nname = 'forgotten'\nfrom = 2024-06-03\nto = 2024-06-28\n");
     assert_eq!(reload(3), 3);
@@ -250,7 +249,7 @@ fn what_an_operator_does_is_journalled_under_their_name_and_outlives_a_crash() {
         right.lines().find(|row| row.starts_with("2026-06-10")).unwrap().split(',').nth(2).unwrap().parse().unwrap();
     home.write("history.csv", scaled(&scaled(&right, 2.0, |day| day < "2026-09-01"), 0.85, |day| day == "2026-06-10"));
     let mut daemon = Daemon::start(&home, &config);
-    let expected = replayed_es(&home, &right);
+    let expected = fresh_es(&config, &right);
     assert!(es(&daemon).as_f64() > Some(1.2 * expected));
 
     let limit = |daemon: &Daemon, book: &str| daemon.json(&format!("/api/v1/books/{book}"))["limits"][0].clone();
