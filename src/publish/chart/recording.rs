@@ -43,6 +43,7 @@ pub struct Recorder {
 
 impl Recorder {
     fn observe(&mut self, state: &RiskState, entry: TimedLoss) {
+        let number = self.periods();
         self.levels.resize_with(state.monitors().len(), Default::default);
         let monitors = state.monitors().iter().zip(&mut self.levels).enumerate();
         let levels = monitors.map(|(index, (monitor, (band, forecast)))| {
@@ -54,7 +55,6 @@ impl Recorder {
                 cusum_ratio: rolling.and(monitor.cusum_trail(1).next()),
             }
         });
-        let number = self.rows.last().map_or(0, |last| last.number + 1);
         self.rows.push(Row { number, entry, levels: levels.collect() });
         self.has_broken |= state.monitors()[0].breaks()[0] > 0;
     }
@@ -79,9 +79,14 @@ impl Recorder {
         self.rows.len()
     }
 
+    /// How many periods it has seen.
+    pub fn periods(&self) -> u64 {
+        self.rows.last().map_or(0, |last| last.number + 1)
+    }
+
     /// How many periods each run has, if some rows have been dropped.
     pub fn run_length(&self) -> Option<u64> {
-        (self.rows.last()?.number >= self.rows.len() as u64).then(|| 1 << self.doublings)
+        (self.periods() > self.rows.len() as u64).then(|| 1 << self.doublings)
     }
 
     pub fn losses(&self) -> impl DoubleEndedIterator<Item = TimedLoss> {

@@ -36,7 +36,11 @@ const LIVE_MODULES: &[(&str, &str)] = assets![
 ];
 
 pub const COMMON_STYLE: &str = concat!(include_str!("assets/style.css"), include_str!("assets/chart/chart.css"));
-pub const LIVE_STYLE: &str = include_str!("assets/live/live.css");
+pub const LIVE_STYLE: &str = concat!(
+    include_str!("assets/live/live.css"),
+    include_str!("assets/live/list.css"),
+    include_str!("assets/live/detail.css")
+);
 pub const REPORT_STYLE: &str = include_str!("assets/report.css");
 
 /// The module of the live page at that path.

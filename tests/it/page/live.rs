@@ -30,7 +30,7 @@ fn what_is_read_or_aimed_at_stays_put_and_a_silent_daemon_is_plain_to_see() {
         browser.run("$('#rows tbody a').focus(); getSelection().selectAllChildren($('#detail .notice.bad .lead'))");
         let state = "return [String(getSelection()), document.activeElement.textContent, $('#detail h2').textContent]";
         let (before, order) = (browser.run(state), browser.texts(ROW_NAMES));
-        assert_holds(before[0].as_str().unwrap(), &["ES break at"]);
+        assert_holds(before[0].as_str().unwrap(), &["ES break, "]);
 
         // A worse alarm comes elsewhere, and a worse loss in the series that is being read.
         let [left, top, ..] = browser.place("#rows tbody tr");
@@ -228,5 +228,38 @@ fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made
         browser.click(positions);
         browser.await_text("#detail h2", "WIDE");
         browser.assert_no_errors_and_nothing_from_elsewhere(&[]);
+    });
+}
+
+#[test]
+fn a_reader_signs_in_and_sees_a_market_wide_crash_that_only_an_operator_can_acknowledge() {
+    in_browser(|browser| {
+        let home = Scratch::new();
+        let file = home
+            .write("past.jsonl", (0..20).map(|seed| records(&format!("S{seed}"), &crash(seed), 1)).collect::<String>());
+        let config = format!(
+            "[server]\nanonymous_reads = false\n[[history]]\nfiles = [{file:?}]\n[[series]]\nmatch = 'ABSENT'\ncritical = true\n\
+             [[user]]\nname = 'wall'\nrole = 'read'\ntoken = 'the-token-of-the-wall'\n\
+             [[user]]\nname = 'desk'\nrole = 'operate'\ntoken = 'the-token-of-the-desk'\n"
+        );
+        let daemon = Daemon::start(&home, &config);
+        let sign_in = |name: &str| {
+            browser.open(&format!("{}/sign-in", daemon.url));
+            browser.fill("[type=password]", &format!("the-token-of-the-{name}{ENTER}"));
+            browser.await_text("#session", name);
+            browser.await_text("#faults", "Tail losses are market-wide");
+        };
+        sign_in("wall");
+        browser.await_text("#faults", "critical series: ABSENT");
+        until("the mark of an alarm that has no event", || !browser.texts(".plot .rise").is_empty());
+        assert!(browser.texts(".operate").is_empty());
+
+        sign_in("desk");
+        browser.click("#faults .operate");
+        browser.fill("dialog [name=note]", &format!("Seen{ENTER}"));
+        browser.await_text("#faults", "✓ Acknowledged");
+        browser.await_text("#latest", "desk");
+        browser.click("#session button");
+        until("the session to end", || !browser.text("body").contains("Sign out"));
     });
 }

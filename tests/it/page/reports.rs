@@ -86,5 +86,9 @@ fn the_report_of_the_sp500_dates_its_worst_day_and_shows_the_whole_backtest() {
         browser.move_mouse(left + browser.run(highest).as_f64().unwrap(), top + 50.0);
         browser.await_text(".readout dd", "1987-10-19\n22.9%");
         assert_holds(&browser.text("tbody tr"), &["Rolling 97.5%red"]);
+
+        open_report(browser, &Scratch::new(), &["replay", &file, "--since", "2008-09-01", "--to", "2008-12-31"]);
+        browser.await_text("#series-0", "85 returns, 1d horizon. From 2008-09-02 to 2008-12-31. The figures and");
+        browser.await_text(".conclusion", "9.47%, on 2008-10-15");
     });
 }

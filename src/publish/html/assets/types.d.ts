@@ -120,6 +120,7 @@ export interface JournalEvent {
   message: string;
   settings: { kind: string; returns: string };
   actor?: string;
+  reason?: string;
   level?: number;
   direction?: "up" | "down";
   change_time?: string;

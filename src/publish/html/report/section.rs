@@ -20,8 +20,11 @@ pub fn series(report: &Report<'_>, story: &Story<'_>, rows: usize) -> Markup {
     html! {
         header { h2 { (story.name()) } (outcome(story)) }
         p.muted {
-            (plural(view.observations as usize, "return")) ", " (horizon(story))
+            (plural(story.returns() as usize, "return")) ", " (horizon(story))
             @if let Some(range) = story.range() { ". " (span(range)) } "."
+            @if view.observations > story.returns() {
+                " The figures and backtests also rest on the " (count(view.observations - story.returns())) " before them."
+            }
         }
         @if story.tests.is_empty() { (replayed(report, story, &view, rows)) }
         @for (index, (level, result)) in story.tests.iter().enumerate() {

@@ -73,6 +73,11 @@ impl Story<'_> {
         self.events.iter().filter(|event| Class::of(event) == class).count()
     }
 
+    /// How many returns the report covers, which are not all of them under `--since`.
+    pub fn returns(&self) -> u64 {
+        self.recorder.map_or(0, Recorder::periods)
+    }
+
     /// The times of its first loss and its last.
     pub fn range(&self) -> Option<(Time, Time)> {
         Some((self.recorder?.losses().next()?.time, self.recorder?.losses().next_back()?.time))

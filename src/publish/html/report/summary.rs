@@ -98,7 +98,7 @@ fn row(report: &Report<'_>, story: &Story<'_>) -> Vec<Markup> {
         (report.link(story.name())) @if story.series.is_book() { span.tag { "book" } }
         small { @if story.tests.is_empty() { (words::level(level)) " · " } (super::section::horizon(story)) }
     };
-    let mut cells = vec![name, outcome(story), count(state.count()).render()];
+    let mut cells = vec![name, outcome(story), count(story.returns()).render()];
     if report.is_test() {
         cells.push(html! { @for (_, result) in &story.tests { p {
             @match result { Ok(found) => (found.conclusion()), Err(cause) => { "Not tested: " (cause) } }

@@ -24,7 +24,7 @@ export class Chart {
   #lastShown;
   /** The time of the row that was clicked or stepped to. @type {string | undefined} */
   #chosen;
-  /** Where the mouse is, and where its drag began. @type {[number | undefined, number | undefined]} */
+  /** Where the mouse is, and where its drag began. @type {[{ x: number, y: number } | undefined, number | undefined]} */
   #pointer = [undefined, undefined];
   #drawing = svg("g");
   #cursor = svg("g");
@@ -118,9 +118,9 @@ export class Chart {
     this.showRows(first + shift, end + shift);
   }
 
-  /** @param {number | undefined} x @param {number} [dragFrom] @returns {void} */
-  hover(x, dragFrom) {
-    this.#pointer = [x, dragFrom];
+  /** @param {{ x: number, y: number } | undefined} point @param {number} [dragFrom] @returns {void} */
+  hover(point, dragFrom) {
+    this.#pointer = [point, dragFrom];
     this.#showCursor();
   }
 
@@ -137,8 +137,9 @@ export class Chart {
 
   #showCursor() {
     const { frame } = this;
-    const [x, from] = this.#pointer;
-    const row = x === undefined ? this.row : frame.rowMeant(x);
+    const [point, from] = this.#pointer;
+    const x = point?.x;
+    const row = point ? frame.rowMeant(point) : this.row;
     const isShown = x !== undefined || this.#times[row] === this.#chosen;
     patch(this.#readout, readout(frame.data, row));
     patch(

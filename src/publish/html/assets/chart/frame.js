@@ -77,13 +77,15 @@ export class Frame {
     return clamp(Math.floor(this.first + (x - this.left) / this.step), this.first, this.end - 1);
   }
 
-  /** The row that a pointer at `x` most likely means. @param {number} x @returns {number} */
-  rowMeant(x) {
+  /** The row that a pointer most likely means: a loss above the axis, and a gain below it.
+   * @param {{ x: number, y: number }} point @returns {number} */
+  rowMeant({ x, y }) {
     let meant = this.rowUnder(x);
     if (this.step >= 2) return meant;
     const { loss } = this.data.history;
+    const sign = y > this.y(0) && y <= this.bottom ? -1 : 1;
     for (let row = this.rowUnder(x - SNAP_PIXELS); row <= this.rowUnder(x + SNAP_PIXELS); row++) {
-      if (Math.abs(loss[row]) > Math.abs(loss[meant])) meant = row;
+      if (sign * loss[row] > sign * loss[meant]) meant = row;
     }
     return meant;
   }

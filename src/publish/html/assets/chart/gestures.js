@@ -11,19 +11,23 @@ function listenToPointers(chart) {
   /** Where each pointer went down, or for a finger where it last was. @type {Map<number, number>} */
   const pressed = new Map();
   const xOf = (/** @type {MouseEvent} */ event) => event.clientX - canvas.getBoundingClientRect().left;
+  const pointOf = (/** @type {MouseEvent} */ event) => ({
+    x: xOf(event),
+    y: event.clientY - canvas.getBoundingClientRect().top,
+  });
 
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     pressed.set(event.pointerId, xOf(event));
     canvas.setPointerCapture(event.pointerId);
-    chart.choose(chart.frame.rowMeant(xOf(event)));
+    chart.choose(chart.frame.rowMeant(pointOf(event)));
   });
   canvas.addEventListener("pointermove", (event) => {
     const [x, from] = [xOf(event), pressed.get(event.pointerId)];
-    if (event.pointerType !== "touch" || from === undefined) return chart.hover(x, from);
+    if (event.pointerType !== "touch" || from === undefined) return chart.hover(pointOf(event), from);
     const other = [...pressed].find(([id]) => id !== event.pointerId)?.[1];
     pressed.set(event.pointerId, x);
-    if (other === undefined) chart.choose(chart.frame.rowMeant(x));
+    if (other === undefined) chart.choose(chart.frame.rowMeant(pointOf(event)));
     else
       chart.zoom(Math.max(20, Math.abs(from - other)) / Math.max(20, Math.abs(x - other)), chart.frame.rowUnder(other));
   });
@@ -32,7 +36,7 @@ function listenToPointers(chart) {
     pressed.delete(event.pointerId);
     if (event.pointerType === "touch" || from === undefined || Math.abs(x - from) < DRAG_PIXELS) return;
     chart.showRows(chart.frame.rowUnder(Math.min(x, from)), chart.frame.rowUnder(Math.max(x, from)) + 1);
-    chart.hover(x);
+    chart.hover(pointOf(event));
   });
   canvas.addEventListener("pointercancel", (event) => pressed.delete(event.pointerId));
   canvas.addEventListener("pointerleave", () => chart.hover(undefined));

@@ -84,7 +84,8 @@ function limitLines(frame) {
     {},
     highestFirst.map(({ measure, limit }) => {
       const isAbove = limit > frame.high;
-      const y = Math.max(free, frame.y(limit) - 4);
+      // Where the name before it is in the way, it goes below its line.
+      const y = Math.max(free, frame.y(limit) + (frame.y(limit) - 4 < free ? 12 : -4));
       free = y + LINE_PIXELS;
       const name = `${MEASURES[measure]} limit ${figure(limit, frame.data.history.unit)}`;
       return [

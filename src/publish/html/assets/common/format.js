@@ -35,6 +35,18 @@ export function figure(value, unit) {
   return unit === "percent" ? `${significant(100 * value, 3)}%` : significant(value, 4);
 }
 
+const MILLIONS = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  minimumSignificantDigits: 4,
+  maximumSignificantDigits: 4,
+});
+
+/** For a narrow column: "1.283M". @param {number | null | undefined} value @param {Unit} unit @returns {string} */
+export function briefFigure(value, unit) {
+  const size = Math.abs(value ?? 0);
+  return value && unit === "amount" && size >= 1e6 && size < 1e15 ? MILLIONS.format(value) : figure(value, unit);
+}
+
 /** @param {number} value @param {Unit} unit @returns {string} */
 export const signed = (value, unit) => (value > 0 ? "+" : "") + figure(value, unit);
 

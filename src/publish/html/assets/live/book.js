@@ -136,7 +136,7 @@ export class BookTables {
           ? `× ${holding.amount}`
           : [
               figure(holding.amount, "amount"),
-              holding.position && html("small", {}, `quantity ${holding.position.quantity}`),
+              holding.position && html("small", {}, `quantity ${figure(holding.position.quantity, "amount")}`),
             ],
         html("b", {}, figure(holding.forecast_es_contributions[index], book.unit)),
         figure(part, book.unit),

@@ -8,7 +8,7 @@ import { EventList } from "./events.js";
 import { backtestsTable, figureCards, limitsTable } from "./figures.js";
 import { HistoryChart } from "./history.js";
 import { Journal } from "./journal.js";
-import { notices } from "./notices.js";
+import { alarms, caveats } from "./notices.js";
 import { linkTo, route, seriesLink } from "./route.js";
 import { badges, isOutOfDate } from "./status.js";
 
@@ -111,13 +111,14 @@ export class Detail {
       ...parents.map((name) => [" · held by ", seriesLink(name)]),
       ...series.companions.map((name) => [" · also ", seriesLink(name)]),
     ];
-    const facts = `${plural(series.observations, `${horizonName(series.horizon_seconds)} return`)} · window ${count(series.window)} · ${latest}`;
+    const facts = `${horizonName(series.horizon_seconds)} horizon · ${plural(series.observations, "return")} · window ${count(series.window)} · ${latest}`;
     patch(
       this.#head,
       title,
       html("p.caption", {}, facts, related),
-      notices(series, this.#chart.history, this.journal.events(), now),
+      caveats(series, now),
       level && figureCards(series, level),
+      alarms(series, this.#chart.history, this.journal.events()),
     );
     this.#chart.draw(series, level, this.journal.events());
   }

@@ -68,6 +68,7 @@ function item(event, isNamed) {
       {},
       name,
       event.message,
+      event.actor && html("small", {}, ` by ${event.actor}`, event.reason && `: ${event.reason}`),
       evidence &&
         html(
           "details",

@@ -76,7 +76,7 @@ export function figureCards(series, level) {
   const way = loss < 0 ? "Gain" : "Loss";
   return html(
     "div.figures",
-    {},
+    { "data-key": "figures" },
     card("loss", open ? `${way} so far` : way, `${open ? "this" : "last"} ${horizon} period`, Math.abs(loss), against),
     card(
       "forecast_es",

@@ -26,6 +26,14 @@ function marks(events, level) {
   });
 }
 
+/** An alarm that a warm start found has no event. @param {Level | undefined} level @param {JournalEvent[]} events
+ * @returns {Mark[]} */
+function unreported(level, events) {
+  const alarm = level?.alarm;
+  if (!alarm || events.some((event) => event.id === alarm.id)) return [];
+  return [{ kind: "rise", time: alarm.time, since: alarm.change_time, text: "ES break" }];
+}
+
 export class HistoryChart {
   /** @type {History | undefined} */
   history;
@@ -66,9 +74,8 @@ export class HistoryChart {
     const end = Date.parse(history.time[history.time.length - 1]) + 1000 * (series.horizon_seconds ?? 1);
     const data = {
       history,
-      marks: marks(
-        events.filter((event) => Date.parse(event.time) < end),
-        history.level,
+      marks: [...marks(events, history.level), ...unreported(level, events)].filter(
+        ({ time }) => Date.parse(time) < end,
       ),
       limits: history.level === series.configured_levels[0] ? series.limits : [],
       regimes: [],

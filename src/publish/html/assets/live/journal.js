@@ -16,6 +16,8 @@ export class Journal {
   /** Whether the daemon has older events than these. */
   isCut = false;
   isLoaded = false;
+  /** Whether it may lack events that came while the stream was closed. */
+  needsLoading = true;
   /** Why the events could not be loaded. */
   failure = "";
   #isLoading = false;
@@ -26,17 +28,17 @@ export class Journal {
     this.most = most;
   }
 
-  /** Does nothing while it is loaded, or loading. @returns {Promise<void>} */
+  /** @returns {Promise<void>} */
   async load() {
-    if (this.isLoaded || this.#isLoading) return;
-    this.#isLoading = true;
+    if (this.#isLoading) return;
+    [this.#isLoading, this.needsLoading] = [true, false];
     const before = new Set(this.#events);
     try {
       const [latest, major] = [await this.#fetch(undefined), await this.#fetch(MAJOR_KINDS.join())];
       this.#events = [...this.#events.filter((event) => !before.has(event)), ...latest, ...major];
       [this.isLoaded, this.isCut, this.failure] = [true, latest.length === this.most, ""];
     } catch (error) {
-      this.failure = explain(error);
+      [this.failure, this.needsLoading] = [explain(error), true];
     }
     this.#isLoading = false;
   }
@@ -75,8 +77,7 @@ export function followEvents(journals) {
   if (document.hidden) return stream?.close();
   if (stream && stream.readyState !== EventSource.CLOSED) return;
   const source = (stream = new EventSource(address(["events", "stream"])));
-  // Whatever came while it was closed is loaded afresh.
-  source.onopen = () => journals().forEach((journal) => (journal.isLoaded = false));
+  source.onopen = () => journals().forEach((journal) => (journal.needsLoading = true));
   source.onerror = () => source.close();
   source.onmessage = (message) => {
     const event = JSON.parse(message.data);

@@ -91,7 +91,7 @@ async function refresh() {
     byId("offline").hidden = true;
     draw();
     followEvents(journals);
-    for (const journal of journals()) if (!journal.isLoaded) void journal.load().then(draw);
+    for (const journal of journals()) if (journal.needsLoading) void journal.load().then(draw);
   } catch (error) {
     if (own.signal.aborted) return;
     if (error instanceof Refusal) showOffline(`The daemon refuses the page: ${error.message}.`);

@@ -63,7 +63,7 @@ function alarmNotice({ unit }, alarm, history, events) {
         id: alarm.id,
         closable: true,
       }),
-    html("p.lead", {}, `ES break at ${moment(alarm.time)} UTC: ${levelName(alarm.level)} ES ${rise}.`),
+    html("p.lead", {}, `ES break, ${moment(alarm.time)}: ${levelName(alarm.level)} ES ${rise}.`),
     !alarm.open &&
       html(
         "p",
@@ -131,15 +131,23 @@ export function marketBanner({ id, acknowledged, horizon_seconds: horizon, beyon
     "p",
     { "data-key": horizon },
     id !== null && !acknowledged && actionButton("acknowledge", "Acknowledge", { id }),
-    `Tail losses are market-wide. When that was found, ${count(beyond)} of ${count(watched)} ${horizonName(horizon)} series were beyond VaR. The worst: `,
+    `Tail losses are market-wide. When that was found, ${count(beyond)} of ${count(watched)} series were beyond their ${horizonName(horizon)} VaR. The worst: `,
     worst.slice(0, WORST_LOSSES).map(({ series }, index) => [index > 0 && ", ", seriesLink(series)]),
     acknowledged && " ✓ Acknowledged",
   );
 }
 
-/** @param {Series | Book} series @param {History | undefined} history @param {JournalEvent[]} events
- * @param {number} now @returns {Content} */
-export function notices(series, history, events, now) {
+/** Its alarms and breaches. @param {Series} series @param {History | undefined} history
+ * @param {JournalEvent[]} events @returns {Content} */
+export function alarms(series, history, events) {
+  return [
+    series.levels.map((level) => level.alarm && alarmNotice(series, level.alarm, history, events)),
+    series.limits.filter((limit) => limit.state === "breached").map((limit) => breachNotice(series, limit, events)),
+  ];
+}
+
+/** Why its figures are missing, or may be wrong. @param {Series | Book} series @param {number} now @returns {Content} */
+export function caveats(series, now) {
   const { status, last_time: last } = series;
   const latest = last === null ? "" : ` The latest record is dated ${moment(last)} UTC, ${age(last, now)}.`;
   const unpriced = "unpriced_share" in series && series.unpriced_share > 0 && series.unpriced_share;
@@ -162,8 +170,6 @@ export function notices(series, history, events, now) {
     doubts.map((doubt) =>
       notice("blind", doubt, html("p", {}, DOUBTS[doubt] ?? `Its figures are in doubt: ${doubt}.`)),
     ),
-    series.levels.map((level) => level.alarm && alarmNotice(series, level.alarm, history, events)),
-    series.limits.filter((limit) => limit.state === "breached").map((limit) => breachNotice(series, limit, events)),
     series.levels.length === 0
       ? warmingNotice(series)
       : series.warming_levels.map(({ level, observations_to_warm: needed }) =>

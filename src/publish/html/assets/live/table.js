@@ -1,7 +1,7 @@
 // The tiles that count and filter the series, and the table of them.
 
 import { html } from "../common/dom.js";
-import { count, figure, plural } from "../common/format.js";
+import { briefFigure, count, plural } from "../common/format.js";
 import { linkTo, route, seriesLink } from "./route.js";
 import { basis, briefBadges, gauge, isOutOfDate, limitGauge } from "./status.js";
 
@@ -61,7 +61,7 @@ function heading([key, name, classes]) {
 /** @param {Series} series @param {number} now @param {boolean} isChosen @param {number} depth @returns {HTMLElement} */
 function row(series, now, isChosen, depth) {
   const level = series.levels.at(0);
-  const show = (/** @type {number | null | undefined} */ value) => figure(value, series.unit);
+  const show = (/** @type {number | null | undefined} */ value) => briefFigure(value, series.unit);
   const cells = [
     briefBadges(series),
     html(
