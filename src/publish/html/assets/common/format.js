@@ -44,6 +44,7 @@ const MILLIONS = new Intl.NumberFormat("en-US", {
 /** For a narrow column: "1.283M". @param {number | null | undefined} value @param {Unit} unit @returns {string} */
 export function briefFigure(value, unit) {
   const size = Math.abs(value ?? 0);
+  if (value && unit === "percent" && size < 1e-4) return `${significant(100 * value, size < 1e-5 ? 1 : 2)}%`;
   return value && unit === "amount" && size >= 1e6 && size < 1e15 ? MILLIONS.format(value) : figure(value, unit);
 }
 

@@ -136,7 +136,12 @@ export class BookTables {
           ? `× ${holding.amount}`
           : [
               figure(holding.amount, "amount"),
-              holding.position && html("small", {}, `quantity ${figure(holding.position.quantity, "amount")}`),
+              holding.position &&
+                html(
+                  "small",
+                  {},
+                  `quantity ${holding.position.quantity.toLocaleString("en-US", { maximumFractionDigits: 8 })}`,
+                ),
             ],
         html("b", {}, figure(holding.forecast_es_contributions[index], book.unit)),
         figure(part, book.unit),

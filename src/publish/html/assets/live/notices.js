@@ -100,7 +100,7 @@ function breachNotice({ unit }, limit, events) {
     html(
       "p.lead",
       {},
-      `${MEASURES[limit.measure]} has breached its limit of ${figure(limit.limit, unit)}. It is now `,
+      `${MEASURES[limit.measure]} has breached its limit of ${figure(limit.limit, unit)}. ${limit.measure === "loss" ? "The confirmed loss" : "It"} is now `,
       html("span", {}, figure(limit.utilization * limit.limit, unit)),
       ".",
     ),

@@ -63,11 +63,15 @@ export function briefBadges(series) {
 /** Whether its figures are only the last known. @param {Series} series @returns {boolean} */
 export const isOutOfDate = (series) => series.status.includes("stale") || series.status.includes("old");
 
-/** The level, horizon and age of a series' figures. @param {Series} series @param {number} now @returns {HTMLElement} */
+/** The level, horizon and age of a series' figures. A book has no records, so a daily one names its last day.
+ * @param {Series} series @param {number} now @returns {HTMLElement} */
 export function basis(series, now) {
   const level = series.levels.at(0);
   const terms = [level && levelName(level.level), horizonName(series.horizon_seconds)].filter(Boolean).join(" · ");
-  return html("small.basis", {}, html("span", {}, terms), html("span", {}, age(series.last_time, now)));
+  const time = series.last_time;
+  const isDailyBook = series.book && (series.horizon_seconds ?? 0) >= 86400;
+  const recency = isDailyBook && time !== null ? `to ${moment(time)}` : age(time, now);
+  return html("small.basis", {}, html("span", {}, terms), html("span", {}, recency));
 }
 
 /** @param {number} used @param {string} tone @returns {HTMLElement} */

@@ -71,7 +71,7 @@ function row(series, now, isChosen, depth) {
       series.book && html("span.tag", {}, "book"),
       basis(series, now),
     ),
-    series.last_time !== null && [
+    (series.open_loss !== 0 || series.last_loss !== null) && [
       show(series.open_loss || series.last_loss),
       html("small", {}, series.open_loss ? "so far" : "last period"),
     ],

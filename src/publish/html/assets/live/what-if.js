@@ -110,7 +110,7 @@ export class WhatIf {
       const time = new Date(response.headers.get("date") ?? Date.now()).toISOString().slice(11, 19);
       patch(
         this.#result,
-        html("p.remarks", {}, `With ${listed}, as of ${time} UTC. Another series is added to these.`),
+        html("p.remarks", {}, `With ${listed}, as of ${time} UTC. Try another series to add it.`),
         [answer, ...answer.above].map(compare),
       );
     } catch (error) {
