@@ -29,18 +29,38 @@
 //! assert!(bands.es.lower < risk.es && risk.es < bands.es.upper);
 //! ```
 
-pub mod commands;
-pub mod config;
-pub mod daemon;
+mod commands;
+mod config;
+mod daemon;
 pub mod engine;
-pub mod files;
+mod files;
 mod positions_file;
-pub mod publish;
+mod publish;
 pub mod record;
-pub mod returns;
+mod returns;
 pub mod sim;
-pub mod sources;
+mod sources;
 pub mod stats;
-pub mod store;
-pub mod study;
+mod store;
+mod study;
 pub mod time;
+
+pub use commands::run_command_line;
+pub use returns::{Bar, DailyTime, Hours, Ratio, ReturnKind, Sampling, Side, Split};
+
+/// What the project's own tests reach for. It may change at any time.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::{
+        config::{Config, Purpose, Server, Tls},
+        files::read as read_files,
+        publish::{chart, event_line, view::SeriesView},
+        record::{
+            decoder::{Decoder, Format},
+            mapping::Mapping,
+            options::{Origin, ReadOptions},
+        },
+        store::{Filter, Ledger, SharedJournal, Snapshot, StateDir, Store, format1, recover},
+        study::{Effort, calibration, coverage, power, scorecard},
+    };
+}

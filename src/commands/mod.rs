@@ -12,6 +12,8 @@ mod study;
 mod test;
 mod test_options;
 
+use std::{io, process::ExitCode};
+
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -25,7 +27,7 @@ Examples:
 /// Live tail-risk surveillance: rolling VaR and Expected Shortfall, with confidence bands and alarms for breaks.
 #[derive(Parser)]
 #[command(name = "tailwatch", version, after_help = EXAMPLES)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -57,7 +59,7 @@ enum Command {
 }
 
 impl Cli {
-    pub fn run(self) -> Result<()> {
+    fn run(self) -> Result<()> {
         match self.command {
             Command::Demo(demo) => demo.run(),
             Command::Run(run) => run.run(),
@@ -83,4 +85,21 @@ enum Format {
     Text,
     /// One object on each line
     Json,
+}
+
+/// Runs the `tailwatch` program on the arguments of this process.
+pub fn run_command_line() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has had enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("tailwatch: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -14,8 +14,10 @@ pub struct Books {
     /// In order of name.
     pub(super) all: Vec<Book>,
     /// For each series, the books that read it, and its index among their inputs if it bears on their losses.
-    readers: HashMap<SmolStr, SmallVec<[(usize, Option<usize>); 3]>>,
+    readers: HashMap<SmolStr, SmallVec<[Reader; 3]>>,
 }
+
+type Reader = (usize, Option<usize>);
 
 impl Books {
     /// They read nothing until they are laid out.
@@ -26,6 +28,10 @@ impl Books {
 
     pub fn index_of(&self, name: &str) -> Option<usize> {
         self.all.binary_search_by(|book| book.name().cmp(name)).ok()
+    }
+
+    pub fn reads(&self, series: &str) -> bool {
+        self.readers.get(series).is_some_and(|readers| !readers.is_empty())
     }
 
     /// The books that hold that one directly.

@@ -12,7 +12,7 @@ use crate::{
     time::{Span, Time},
 };
 
-/// Fewer series than this are no market.
+/// A market-wide finding can begin only in a period with this many series, since it pages.
 const LEAST_FLEET: u32 = 10;
 /// A shock is a crash if it is this many times ES, or this much of a price.
 const CRASH_TIMES_ES: f64 = 5.0;

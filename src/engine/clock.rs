@@ -13,7 +13,7 @@ impl Engine {
             series.has_period_due(now)
                 || series.goes_stale(now).is_some()
                 || series.ticks_fall_silent(now)
-                || has_expired(series, now)
+                || self.has_expired(series, now)
                 || series.risk.has_lapsed_limit(now)
         };
         self.books.all.iter().any(|book| book.is_due(now) || book.day_ends.is_none_or(|end| end <= now))
@@ -38,7 +38,7 @@ impl Engine {
             if let Some(cause) = series.goes_stale(now) {
                 self.books.outdate_readers_of(series.name());
                 self.table.edit(position).mark_stale(cause, context);
-            } else if has_expired(series, now) {
+            } else if self.has_expired(series, now) {
                 expired.push(series.name().clone());
             }
         }
@@ -66,13 +66,15 @@ impl Engine {
                 .change_series(position, context, |series, output| Ok::<_, ()>(series.close_due_periods(now, output)));
         }
     }
-}
 
-/// Silence never ends an alarm, so a series that has one stays until an operator removes it.
-fn has_expired(series: &Series, now: Time) -> bool {
-    series.liveness.has_expired(now, series.risk.settings())
-        && series.risk.monitors().iter().all(|monitor| monitor.alarm(now).is_none())
-        && !series.is_book()
+    /// Silence never ends an alarm or a breach, nor takes risk out of a book, so such a series stays until it is removed.
+    fn has_expired(&self, series: &Series, now: Time) -> bool {
+        series.liveness.has_expired(now, series.risk.settings())
+            && series.risk.monitors().iter().all(|monitor| monitor.alarm(now).is_none())
+            && series.risk.is_within_limits()
+            && !series.is_book()
+            && !self.books.reads(series.name())
+    }
 }
 
 /// The day's last closes get this long to come in, before its state is journalled.

@@ -168,11 +168,19 @@ pub struct ShockRecord {
     pub count: u64,
     /// The clock at the latest.
     pub last: Option<Time>,
-    /// The latest few, each with the time of its loss, or [`Time::MAX`] while its period is open, or
-    /// [`Time::MIN`] once it has been withdrawn.
-    pub recent: Vec<(Time, EventId)>,
+    /// The latest few.
+    pub recent: Vec<(ShockState, EventId)>,
     /// The open period that has had its shock.
     pub open_period: Option<Time>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum ShockState {
+    /// Its period has not closed.
+    Open,
+    /// It rests on the loss or the price with that time.
+    Stands(Time),
+    Withdrawn,
 }
 
 /// The state of some algorithms. Under any other fingerprint it is ignored, and rebuilt from the facts.

@@ -140,8 +140,4 @@ impl Move {
         (self.time, self.is_gap) == (other.time, other.is_gap)
             && (self.loss - other.loss).abs() <= 1e-9 * (self.loss.abs() + scale)
     }
-
-    pub fn count_losses(moves: &[Self]) -> usize {
-        moves.iter().filter(|entry| !entry.is_gap).count()
-    }
 }

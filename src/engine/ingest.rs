@@ -70,22 +70,24 @@ impl Engine {
         change: impl FnOnce(&mut Series, &mut Output<'_>) -> Result<Time, E>,
     ) -> Result<(), E> {
         let series = self.table.edit(position);
-        let (was_stale, revision) = (series.is_unheard(), series.risk.revision);
+        let (was_behind, revision, newest) = (series.is_behind(), series.risk.revision, series.sampler.newest());
         // A companion's records were counted when its source took them.
         let tally = matches!(series.role(), Role::Fed).then_some(&mut self.tally);
         let inner = Context { arrival: context.arrival, observer: &mut *context.observer };
         let outcome =
             change(series, &mut Output { context: inner, tally, fleets: &mut self.fleets, steps: &mut self.steps });
         let has_new_past = series.risk.revision != revision;
-        if has_new_past || was_stale != series.is_unheard() {
+        if has_new_past || was_behind != series.is_behind() {
             self.books.outdate_readers_of(series.name());
         }
+        // A record that is refused may first have settled a held one, or undone a leap.
+        let despite_refusal = || (has_new_past || series.sampler.newest() != newest).then_some(Time::MIN);
+        let changed_from = outcome.as_ref().ok().copied().or_else(despite_refusal);
         if self.fleets.has_news {
             self.fleets.judge(Moment::Record, context);
         }
-        let changed_from = outcome?;
-        self.books.follow(position, changed_from, &mut self.table, context);
-        Ok(())
+        changed_from.into_iter().for_each(|time| self.books.follow(position, time, &mut self.table, context));
+        outcome.map(drop)
     }
 
     /// A series is not founded on a record that it refuses.

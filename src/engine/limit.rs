@@ -52,10 +52,12 @@ pub enum LimitState {
 #[serde(default)]
 pub struct LimitStatus {
     pub state: LimitState,
+    /// The share of the limit that was used when there last was a figure to hold against it.
+    pub used: f64,
     /// The event that began the breach in force.
     pub breach_id: Option<EventId>,
     /// The share of the limit that was used when someone acknowledged the breach.
-    pub acknowledged_at: Option<f64>,
+    pub acknowledged_share: Option<f64>,
     /// The clock at the latest breach.
     pub last_breach: Option<Time>,
     pub raised: Option<RaisedLimit>,

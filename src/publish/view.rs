@@ -198,14 +198,15 @@ pub fn limits(track: &RiskState) -> impl Iterator<Item = LimitView> {
     Measure::ALL.into_iter().filter_map(|measure| {
         let (limit, status) = (track.limit(measure)?, track.limit_status(measure).cloned().unwrap_or_default());
         // A breach stands though its book has lost its figures.
-        let value = track.limited_value(measure).or((status.state != LimitState::Within).then_some(limit))?;
+        let value =
+            track.limited_value(measure).or((status.state != LimitState::Within).then_some(status.used * limit))?;
         Some(LimitView {
             measure,
             limit,
             utilization: value / limit,
             state: status.state,
             breach_id: status.breach_id,
-            acknowledged: status.acknowledged_at.is_some(),
+            acknowledged: status.acknowledged_share.is_some(),
             raised_until: status.raised.map(|raised| raised.until),
         })
     })

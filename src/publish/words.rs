@@ -77,6 +77,7 @@ pub fn doubt(doubt: Doubt) -> &'static str {
         Doubt::SuspectedSplit => "a move that looks like a split was kept out, and nobody has confirmed it",
         Doubt::Unpriced => "its figures leave out a material part of its risk",
         Doubt::MissingHedge => "one side of a hedge has moved, and the other has no record yet",
+        Doubt::UnconfirmedPrice => "its latest price is so wild that it waits for the next record to confirm it",
         Doubt::SilentTicks => "the day's ticks have stopped, so its loss so far stands still",
         Doubt::SplitQuantity => "it holds a quantity of shares that have split since its positions were set",
     }

@@ -3,13 +3,13 @@
 mod batch;
 mod calendar;
 mod cells;
-mod decoder;
+pub(crate) mod decoder;
 mod head;
 mod json;
 mod lines;
-mod mapping;
+pub(crate) mod mapping;
 mod number;
-mod options;
+pub(crate) mod options;
 pub(crate) mod plan;
 mod price_checks;
 mod rejection;
@@ -20,20 +20,20 @@ mod times;
 mod values;
 
 pub use batch::Batch;
-pub use calendar::DateOrder;
+pub(crate) use calendar::DateOrder;
 pub(crate) use cells::{Cells, delimiter_of};
-pub use decoder::{Decoder, Format};
-pub use head::HEAD_BYTES;
-pub use mapping::{Mapped, Mapping};
+pub(crate) use decoder::{Decoder, Format};
+pub(crate) use head::HEAD_BYTES;
+pub(crate) use mapping::{Mapped, Mapping};
 pub(crate) use number::is_missing;
-pub use number::{DecimalMark, parse_number};
-pub use options::{Origin, ReadOptions, Unit, UnitJumps};
+pub(crate) use number::{DecimalMark, parse_number};
+pub(crate) use options::{Origin, ReadOptions, Unit, UnitJumps};
 pub(crate) use price_checks::PriceChecks;
-pub(crate) use rejection::Fault;
-pub use rejection::{Reason, Rejection, excerpt};
+pub(crate) use rejection::{Fault, excerpt};
+pub use rejection::{Reason, Rejection};
 use serde::{Deserialize, Serialize};
 pub(crate) use times::TimeNotation;
-pub use times::{TimeUnit, parse_time};
+pub(crate) use times::{TimeUnit, parse_time};
 
 use crate::time::Time;
 

@@ -76,6 +76,11 @@ impl Sampling {
         }
     }
 
+    /// Undoes [`Self::additive_change`].
+    pub fn loss_of(&self, kind: Kind, change: f64) -> f64 {
+        self.side.loss(if kind == Kind::Price && self.returns == ReturnKind::Simple { change.exp_m1() } else { change })
+    }
+
     /// The change behind `loss`, in a form that adds up over time: a relative change of price is logarithmic.
     pub fn additive_change(&self, kind: Kind, loss: f64) -> f64 {
         let change = self.side.loss(loss);

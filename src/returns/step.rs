@@ -16,6 +16,8 @@ pub enum Step {
     /// The open period has a new mark.
     Mark,
     Jump(Jump),
+    /// The [`Jump`] at this time was a bad print.
+    Refuted(Time),
     /// An earlier record, which was held, turned out to be wrong.
     Discarded(Box<Rejection>),
     /// The losses after this time no longer stand.

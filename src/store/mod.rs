@@ -31,5 +31,5 @@ pub use journal::{Filter, Journal, JournalEnd, Page, SharedJournal, check_kind};
 pub use ledger::{Answer, Cursor, Entry, Key, Ledger};
 pub use log::{Log, Syncer};
 pub use outcome::{Outcome, Receipt};
-pub use recovery::{Recovery, Store, recover};
+pub use recovery::{Store, recover};
 pub use snapshot::Snapshot;

@@ -1,8 +1,8 @@
 //! `tailwatch check`, and the shipped configs.
 
 use tailwatch::{
-    config::{Config, Purpose, Server},
     engine::{Resolver, Settings},
+    internals::{Config, Purpose, Server},
 };
 
 use crate::support::*;

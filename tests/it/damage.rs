@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::RngExt;
 use tailwatch::{
     engine::{Arrival, Input},
-    record::{Batch, Decoder, Format},
-    store::{self, Filter, Ledger, SharedJournal, Snapshot, StateDir, Store},
+    internals::{Decoder, Filter, Format, Ledger, SharedJournal, Snapshot, StateDir, Store, recover},
+    record::Batch,
 };
 
 use crate::{fuzz::mutations, support::*};
@@ -14,7 +14,7 @@ use crate::{fuzz::mutations, support::*};
 type Files = BTreeMap<String, Vec<u8>>;
 
 fn resume(home: &Scratch) -> anyhow::Result<Store> {
-    store::recover(StateDir::open(home.path("state").as_ref())?, false)?.resume(1)
+    recover(StateDir::open(home.path("state").as_ref())?, false)?.resume(1)
 }
 
 /// Format 1 as a kill left it, and the same after an upgrade, with input before and after its newest snapshot.
@@ -83,7 +83,7 @@ fn damaged_state_is_recovered_or_refused_and_never_empty() {
 fn state_with_sound_checksums_and_wrong_contents_never_crashes_a_decoder() {
     let open = |files: &Files, name: &str, bytes: &[u8]| {
         let home = home_with_one_replaced(files, name, bytes);
-        store::recover(StateDir::open(home.path("state").as_ref())?, false).map(|recovery| figures(&recovery.ledger))
+        recover(StateDir::open(home.path("state").as_ref())?, false).map(|recovery| figures(&recovery.ledger))
     };
     for files in sound_states() {
         let whole = open(&files, "lock", b"").unwrap();

@@ -8,7 +8,7 @@ use parquet::{
     record::RowAccessor,
     schema::parser::parse_message_type,
 };
-use tailwatch::record::{Batch, Mapping};
+use tailwatch::{internals::Mapping, record::Batch};
 
 use crate::{
     misreads::{Day, Right, days, table},

@@ -7,11 +7,11 @@ use std::{collections::HashSet, path::Path};
 use indicatif::ProgressBar;
 use rand::{RngExt, seq::IndexedRandom};
 use tailwatch::{
-    config::{Config, Purpose},
     engine::{Engine, Overrides, Rules},
-    files,
-    publish::{chart, event_line, view::SeriesView},
-    record::{Batch, Decoder, Format, Mapping, Origin, ReadOptions},
+    internals::{
+        Config, Decoder, Format, Mapping, Origin, Purpose, ReadOptions, SeriesView, chart, event_line, read_files,
+    },
+    record::Batch,
     sim::{Generator, generator},
     stats::Level,
 };
@@ -145,7 +145,7 @@ fn a_few_damaged_bytes_seldom_cost_a_file_its_other_rows() {
     let read = |bytes: &[u8], table: usize| {
         let (options, mut batches) =
             (ReadOptions { table: std::num::NonZero::new(table), ..ReadOptions::default() }, Vec::new());
-        files::read(&[scratch.write("A.csv", bytes).into()], &options, &mut batches, &ProgressBar::hidden())
+        read_files(&[scratch.write("A.csv", bytes).into()], &options, &mut batches, &ProgressBar::hidden())
             .map(|_| batches)
     };
     let contents = |batches: &[Batch]| -> HashSet<_> {

@@ -1,18 +1,18 @@
 //! A quick part of the study, on seeds of its own, with bounds that a broken method would fail.
 
 use tailwatch::{
+    internals::{
+        Effort,
+        calibration::{band_multipliers, critical_values, thresholds},
+        coverage::Subject,
+        power, scorecard,
+    },
     sim::{Model, Scenario, quiet_models},
     stats::{
         bands::{BandMethod, Confidence, corrected},
         detector::{DetectorSettings, Direction, design::DESIGN, thresholds::threshold},
         retro::Test,
         simulated::TESTS,
-    },
-    study::{
-        Effort,
-        calibration::{band_multipliers, critical_values, thresholds},
-        coverage::Subject,
-        power, scorecard,
     },
 };
 

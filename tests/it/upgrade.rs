@@ -7,7 +7,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use tailwatch::store::{self, StateDir, format1};
+use tailwatch::internals::{StateDir, format1, recover};
 
 use crate::{durability::refusal, support::*};
 
@@ -43,7 +43,7 @@ fn assert_figures(daemon: &Daemon, lines: &[Value]) {
 
 fn opens_whole_and_carries_on(how: &str) {
     let (home, old_journal) = (old_home(how), fixture(&format!("{how}/events-000000000000")));
-    let recovered = store::recover(StateDir::open(home.path("state").as_ref()).unwrap(), false).unwrap();
+    let recovered = recover(StateDir::open(home.path("state").as_ref()).unwrap(), false).unwrap();
     assert_eq!(recovered.ledger.cursor("file").map(|cursor| cursor.offset), Some(115));
     // These are compared without a daemon, whose clock would close their open bars.
     let mut before = json_lines(&fixture("before.jsonl"));

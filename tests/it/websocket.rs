@@ -12,7 +12,7 @@ type Socket = tungstenite::WebSocket<StreamOwned<ServerConnection, TcpStream>>;
 
 struct Vendor {
     listener: TcpListener,
-    tls: tailwatch::config::Tls,
+    tls: tailwatch::internals::Tls,
     daemon: Daemon,
     _home: Scratch,
 }
@@ -36,7 +36,7 @@ impl Vendor {
         let daemon = Daemon::spawn(Daemon::command(&home, &config).envs(environment));
         Self {
             listener,
-            tls: tailwatch::config::Tls { certificate: certificate.into(), key: key.into() },
+            tls: tailwatch::internals::Tls { certificate: certificate.into(), key: key.into() },
             daemon,
             _home: home,
         }

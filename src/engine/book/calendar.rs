@@ -41,7 +41,7 @@ pub struct Period {
 }
 
 #[derive(Debug, Default)]
-pub struct Calendar {
+pub struct BookPeriods {
     pub periods: Vec<Period>,
     /// Most of the risk has moved since the last period, and a hedge has not.
     pub lacks_hedge: bool,
@@ -122,7 +122,7 @@ pub fn weigh(columns: &[Column], exposures: &[f64]) -> Vec<Weight> {
 }
 
 /// The periods after `after`, which is where `columns` begin.
-pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Span) -> Calendar {
+pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Span) -> BookPeriods {
     #[derive(Default, Clone)]
     struct Row {
         present: f64,
@@ -155,7 +155,7 @@ pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Spa
             }
         }
     }
-    let (whole, mut calendar) = (Profile::sum(weights.iter()), Calendar::default());
+    let (whole, mut calendar) = (Profile::sum(weights.iter()), BookPeriods::default());
     for (row, name) in rows.into_iter().zip(names) {
         let lacks_hedge = row.missing_profile.is_some_and(|missing| whole.is_unhedged_without(&missing));
         let is_period = (row.present > row.missing || row.missing == 0.0) && !lacks_hedge;

@@ -92,7 +92,8 @@ impl<'a> Flattener<'a> {
             let (weight, legs) = self.legs_of(name, position);
             for (&key, size) in legs.iter() {
                 let sum = flat.entry(key).or_default();
-                *sum = Size { amount: sum.amount + weight * size.amount, units: sum.units + weight * size.units };
+                *sum =
+                    Size { amount: net(sum.amount, weight * size.amount), units: net(sum.units, weight * size.units) };
             }
         }
         self.known.entry(book).insert_entry(flat.into()).get().clone()
@@ -145,4 +146,9 @@ impl Layout {
     pub fn holds_the_same_as(&self, other: &Self) -> bool {
         (self.active_inputs(), self.active_legs()) == (other.active_inputs(), other.active_legs())
     }
+}
+
+/// Their sum, which is zero if only rounding keeps it from that.
+fn net(one: f64, other: f64) -> f64 {
+    if (one + other).abs() <= 1e-12 * other.abs() { 0.0 } else { one + other }
 }

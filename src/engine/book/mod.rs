@@ -29,8 +29,8 @@ use std::sync::{Arc, OnceLock};
 
 use calendar::Weight;
 pub(super) use layout::{Flattener, Layout};
-use open::OpenPeriod;
-use progress::Progress;
+use open::OpenTotals;
+use progress::Readiness;
 use smol_str::SmolStr;
 pub use stress::StressResult;
 pub use valuation::{EsChange, Exposure, Holding, Valuation};
@@ -54,8 +54,8 @@ pub struct Book {
     weights: Arc<Vec<Weight>>,
     /// The book's count of losses at which the weights are next measured.
     reweigh_at: u64,
-    progress: Progress,
-    open: OpenPeriod,
+    progress: Readiness,
+    open: OpenTotals,
     /// For each input, the share of the book's window in which it has no price.
     unpriced: Vec<f64>,
     is_status_outdated: bool,
@@ -107,7 +107,7 @@ impl Book {
         if !layout.holds_the_same_as(&self.layout) {
             self.traded_at = traded_at.or(self.traded_at);
             self.values.take_if(|values| traded_at.is_some() || values.len() != layout.active_legs().len());
-            (self.progress, self.open) = (Progress::new(layout.active_inputs().len()), OpenPeriod::default());
+            (self.progress, self.open) = (Readiness::new(layout.active_inputs().len()), OpenTotals::default());
             (self.weights, self.reweigh_at) = (Arc::default(), 0);
         }
         self.layout = layout.into();

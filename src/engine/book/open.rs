@@ -19,7 +19,7 @@ const PATIENCE: Span = Span::SECOND.times(5);
 type Reading = [f64; 2];
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Input {
+struct InputChange {
     /// Its change without its newest open period, and the state of the member that this is for.
     settled: Option<(f64, (u64, u64, Time))>,
     change: Reading,
@@ -27,10 +27,10 @@ struct Input {
 }
 
 #[derive(Debug, Clone)]
-pub struct OpenPeriod {
+pub struct OpenTotals {
     /// It holds the moves of the periods after the first of these, up to the second.
     span: (Time, Time),
-    inputs: Vec<Input>,
+    inputs: Vec<InputChange>,
     legs: Vec<(Pricing, Reading)>,
     loss: Reading,
     /// The risk that has come to it across a pause, and all the risk.
@@ -43,7 +43,7 @@ pub struct OpenPeriod {
     unjudged: Option<Time>,
 }
 
-impl Default for OpenPeriod {
+impl Default for OpenTotals {
     fn default() -> Self {
         Self {
             span: (Time::MAX, Time::MAX),
@@ -59,7 +59,7 @@ impl Default for OpenPeriod {
     }
 }
 
-impl OpenPeriod {
+impl OpenTotals {
     pub fn is_due(&self, clock: Option<Time>) -> bool {
         clock.is_some_and(|now| self.judge_at <= now)
     }
@@ -82,15 +82,15 @@ impl Book {
         };
         let old = std::mem::take(&mut self.open);
         let is_same = old.span.0 == span.0;
-        self.open = OpenPeriod {
+        self.open = OpenTotals {
             span,
-            inputs: vec![Input::default(); members.series.len()],
+            inputs: vec![InputChange::default(); members.series.len()],
             legs: self.layout.active_legs().iter().map(|leg| (members.pricing(leg), [0.0; 2])).collect(),
             across_gaps: (0.0, self.weights.iter().map(|weight| weight.risk).sum()),
             lacks_hedge: lacks_hedge && pending.is_empty(),
             alarming_since: old.alarming_since.filter(|_| is_same),
             judge_at: if is_same { old.judge_at } else { Time::MAX },
-            ..OpenPeriod::default()
+            ..OpenTotals::default()
         };
         for (index, member) in members.series.iter().enumerate() {
             member.iter().for_each(|member| _ = self.note_mark(index, member, members.grid));
@@ -152,7 +152,7 @@ impl Book {
         context: &mut Context<'_>,
     ) {
         (self.open.judge_at, self.open.unjudged) = (Time::MAX, None);
-        let OpenPeriod { span: (after, _), loss: [latest, confirmed], across_gaps, .. } = self.open;
+        let OpenTotals { span: (after, _), loss: [latest, confirmed], across_gaps, .. } = self.open;
         let marks = self.length.is_some_and(is_daily).then(|| {
             let mut marks = Marks::default();
             marks.add(confirmed);

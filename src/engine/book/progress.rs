@@ -28,7 +28,7 @@ pub struct Reach {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Input {
+struct InputProgress {
     reach: Option<Reach>,
     /// How often its reach has changed since the last update.
     steps: u8,
@@ -38,8 +38,8 @@ struct Input {
 }
 
 #[derive(Debug, Clone)]
-pub struct Progress {
-    inputs: Vec<Input>,
+pub struct Readiness {
+    inputs: Vec<InputProgress>,
     /// The latest period in the book's history.
     pub closed: Time,
     /// The earliest closed period that a member has changed since.
@@ -53,7 +53,7 @@ pub struct Progress {
     deadline_for: Time,
 }
 
-impl Default for Progress {
+impl Default for Readiness {
     fn default() -> Self {
         Self::new(0)
     }
@@ -73,9 +73,9 @@ impl Reach {
     }
 }
 
-impl Progress {
+impl Readiness {
     pub fn new(inputs: usize) -> Self {
-        let input = Input { reach: None, steps: 0, is_awaited: false, weighed: (0, None) };
+        let input = InputProgress { reach: None, steps: 0, is_awaited: false, weighed: (0, None) };
         let (closed, changed_from, deadline) = (Time::MIN, Time::MAX, Time::MAX);
         let inputs = vec![input; inputs];
         Self { inputs, closed, changed_from, moved: 0.0, total_risk: 0.0, awaited: 0, deadline, deadline_for: closed }
@@ -105,7 +105,7 @@ impl Progress {
 impl Book {
     /// Takes note that an input has changed from `changed_from` on, and says whether an update is due at once.
     pub(super) fn note_progress(&mut self, index: usize, member: &Series, changed_from: Time, grid: Grid<'_>) -> bool {
-        let Progress { inputs, closed, moved, total_risk, awaited, deadline_for, .. } = &mut self.progress;
+        let Readiness { inputs, closed, moved, total_risk, awaited, deadline_for, .. } = &mut self.progress;
         let (input, risk) = (&mut inputs[index], self.weights.get(index).map_or(0.0, |weight| weight.risk));
         let (reach, count) = (Reach::of(member, grid, input.reach), member.risk.count());
         let has_doubled = input.weighed.0 < SETTLED_HISTORY && count > 2 * input.weighed.0;
@@ -151,7 +151,7 @@ impl Book {
 
     /// The inputs that have a say in when periods close, with their risk.
     fn voters<'a>(&'a self, members: &'a [Option<&Series>]) -> impl Iterator<Item = (usize, Reach, f64)> {
-        let voter = |(index, input): (usize, &Input)| {
+        let voter = |(index, input): (usize, &InputProgress)| {
             members[index].filter(|member| member.stale_cause().is_none())?;
             Some((index, input.reach?, self.weights.get(index)?.risk))
         };

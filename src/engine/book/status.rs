@@ -12,6 +12,7 @@ use crate::{
 
 /// A member that is behind by no more than this many periods is merely late, or on holiday.
 const LATE_PERIODS: usize = 5;
+const LARGEST_WEIGHT: f64 = 100.0;
 
 impl Book {
     /// A book is stale when most of its risk is.
@@ -95,6 +96,10 @@ impl Book {
             self.weights.iter().enumerate().map(|(input, weight)| weight.risk * share(input)).sum()
         };
         let by_risk = weighted(&|input| unpriced[input]) / weighted(&|_| 1.0).max(f64::MIN_POSITIVE);
+        // Beside amounts of money, so small a number is a weight, as of a child book whose name was mistyped.
+        if unknown > 0.0 && unknown <= LARGEST_WEIGHT && known >= 1000.0 * unknown {
+            return 1.0;
+        }
         let by_amount = unknown / (unknown + known).max(f64::MIN_POSITIVE);
         by_amount + (1.0 - by_amount) * by_risk
     }

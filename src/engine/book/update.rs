@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Book,
-    calendar::{Calendar, book_moves, calendar, exposures, weigh},
+    calendar::{BookPeriods, book_moves, calendar, exposures, weigh},
     members::{Column, Grid, Members, length_for, look_up},
 };
 use crate::{
@@ -96,10 +96,12 @@ impl Book {
     ) {
         if let Some(own) = table.position(&self.name).filter(|_| self.values.is_none()) {
             let closed = table.all()[own].risk.history().newest_time();
+            let was_flat = closed.is_some() && self.was_flat(&table.all()[own]);
             self.update(table, false, context);
             // What it has lost so far stays lost, and it cannot lose on what it did not hold.
             let risk = &mut table.edit(own).risk;
-            let is_same_period = self.is_flat() || closed.is_some() && risk.history().newest_time() == closed;
+            let is_same_period =
+                was_flat || self.is_flat() || closed.is_some() && risk.history().newest_time() == closed;
             let offset = open_loss.zip(self.sound_open_loss()).filter(|_| is_same_period).map(|(old, new)| old - new);
             risk.trade(offset.unwrap_or(0.0));
         }
@@ -130,7 +132,7 @@ impl Book {
             risk.assume_horizon(self.length.or(risk.horizon()));
             if self.is_flat() {
                 let time = context.arrival.clock.unwrap_or_default();
-                (0..risk.monitors().len()).for_each(|index| risk.clear(index, Outcome::FellBack, time, context));
+                risk.end_alarms(Outcome::FellBack, time, context);
             }
             risk.restate(moves, cause, context);
         }
@@ -252,7 +254,7 @@ impl Book {
             kept = kept.max(history.oldest_time().unwrap_or(kept));
         }
         columns.iter_mut().for_each(|column| column.drop_through(kept));
-        let Calendar { periods, lacks_hedge } = calendar(&columns, &self.weights, kept, length);
+        let BookPeriods { periods, lacks_hedge } = calendar(&columns, &self.weights, kept, length);
         let closing = match may_close {
             true => self.closable(&periods, kept, &members.series, arrival, has_ended),
             false => periods.partition_point(|period| period.name <= self.progress.closed),

@@ -103,6 +103,14 @@ impl RiskState {
         }
     }
 
+    /// Its past is about to go. Should that come back, its breaks are news again.
+    pub(in crate::engine) fn end_alarms(&mut self, outcome: Outcome, time: Time, context: &mut Context<'_>) {
+        for index in 0..self.monitors.len() {
+            self.clear(index, outcome, time, context);
+            self.monitors[index].record.rises.clear();
+        }
+    }
+
     /// Makes a published break, or the end of one, hold here too. Nothing is reported.
     pub(in crate::engine) fn reinstate(&mut self, event: &Event) {
         let mut context = Context { arrival: Default::default(), observer: &mut Vec::new() };
@@ -145,7 +153,7 @@ impl RiskState {
         for measure in Measure::ALL {
             let used = self.limited_value(measure).zip(self.limit(measure)).map_or(1.0, |(value, limit)| value / limit);
             let status = self.limits.get_mut(measure as usize).filter(|it| it.breach_id.as_ref() == Some(id));
-            status.into_iter().for_each(|status| status.acknowledged_at = Some(used.max(1.0)));
+            status.into_iter().for_each(|status| status.acknowledged_share = Some(used.max(1.0)));
         }
     }
 

@@ -47,6 +47,12 @@ impl RiskState {
         })
     }
 
+    /// A new period's loss over the limit is a new breach, though the last period's was acknowledged.
+    pub(super) fn forget_acknowledged_loss(&mut self) {
+        let status = self.limits.get_mut(Measure::Loss as usize).filter(|status| status.acknowledged_share.is_some());
+        status.into_iter().for_each(|status| status.acknowledged_share = Some(0.0));
+    }
+
     /// A warm start is held against the limits once, at its end.
     pub(super) fn check_limits_on_data(&mut self, time: Time, context: &mut Context<'_>) {
         if !context.arrival.warm_start && self.settings.has_limits() {
@@ -71,8 +77,11 @@ impl RiskState {
             let priced = if measure == Measure::Loss && value < 0.0 { 1.0 } else { 1.0 - self.unpriced_share };
             let next =
                 limit.map_or(LimitState::Within, |it| state.next(value / it, priced, self.settings.limit_warning));
-            let acknowledged = self.limits[measure as usize].acknowledged_at.zip(limit);
-            if acknowledged.is_some_and(|(used, limit)| value > WORSENING * used * limit) {
+            self.limits[measure as usize].used = limit.map_or(0.0, |limit| value / limit);
+            let acknowledged = self.limits[measure as usize].acknowledged_share.zip(limit);
+            if acknowledged
+                .is_some_and(|(used, limit)| next == LimitState::Breached && value > WORSENING * used * limit)
+            {
                 self.limits[measure as usize].state = LimitState::Warning;
             }
             if next != self.limit_state(measure) {
@@ -85,7 +94,7 @@ impl RiskState {
     fn change_limit_state(&mut self, next: LimitState, reading: LimitReading, time: Time, context: &mut Context<'_>) {
         let event = self.limit_state(reading.measure).report(next, reading).map(|detail| self.event(time, detail));
         let status = &mut self.limits[reading.measure as usize];
-        (status.state, status.acknowledged_at, status.breach_id) = (next, None, None);
+        (status.state, status.acknowledged_share, status.breach_id) = (next, None, None);
         if next == LimitState::Breached {
             (status.breach_id, status.last_breach) = (event.as_ref().map(|it| it.id.clone()), context.arrival.clock);
         }

@@ -160,6 +160,9 @@ impl RiskState {
 
     /// `loss` is the period's on the positions of its end.
     pub(super) fn end_period(&mut self, loss: f64) {
+        if self.open_day.is_none() && loss + self.loss_offset != self.period_loss {
+            self.forget_acknowledged_loss();
+        }
         (self.open_day, self.period_loss) = (None, loss + std::mem::take(&mut self.loss_offset));
     }
 

@@ -10,7 +10,7 @@ use super::RiskState;
 use crate::{
     engine::{
         Arrival, BreakEvidence, Context, Detail, Event, History, Measure, Monitor, Move, Outcome, Settings, TimedLoss,
-        facts::LevelRecord,
+        facts::{LevelRecord, ShockState::Stands},
     },
     returns::Loss,
     stats::detector::Direction,
@@ -78,7 +78,7 @@ impl RiskState {
         let new = self.rerun(&moves, forgotten, &changed);
         let time = context.arrival.clock.or(self.history.newest_time()).unwrap_or_default();
         if moves.is_empty() {
-            (0..self.monitors.len()).for_each(|index| self.clear(index, Outcome::Unwatched, time, context));
+            self.end_alarms(Outcome::Unwatched, time, context);
         }
         let old = (cause == Cause::Correction).then(|| self.rerun(&old_moves, forgotten, &[]));
         if let Some(old) = &old {
@@ -204,10 +204,11 @@ impl RiskState {
 
     fn reconcile_shocks(&mut self, new: &Rerun, changed: &[Time], time: Time, context: &mut Context<'_>) {
         let has_changed = |time: Time| any_within(changed, time, time);
-        self.withdraw_shocks(|shock| has_changed(shock) && !new.shocks().any(|it| it.time == shock), time, context);
-        let known: Vec<Time> = self.shocks.recent.iter().map(|shock| shock.0).collect();
-        for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&event.time)) {
-            self.report_shock(event.clone(), event.time, context);
+        let is_shock = |time: Time| new.shocks().any(|shock| shock.time == time);
+        self.withdraw_shocks(|shock| matches!(shock, Stands(at) if has_changed(at) && !is_shock(at)), time, context);
+        let known: Vec<_> = self.shocks.recent.iter().map(|shock| shock.0).collect();
+        for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&Stands(event.time))) {
+            self.report_shock(event.clone(), Stands(event.time), context);
         }
     }
 
@@ -261,6 +262,14 @@ impl RiskState {
             }
         }
         let old = std::mem::replace(&mut self.settings, settings);
+        let (kind, new) = (self.kind, &self.settings.sampling);
+        if old.sampling.is_relative(kind) != new.is_relative(kind) {
+            self.stressed.clear();
+        } else if (old.sampling.returns, old.sampling.side) != (new.returns, new.side) {
+            self.stressed
+                .iter_mut()
+                .for_each(|it| it.loss = new.loss_of(kind, old.sampling.additive_change(kind, it.loss)));
+        }
         if moves.is_some() || self.algorithm_settings(&old) != self.algorithm_settings(&self.settings) {
             self.restate(moves.unwrap_or_else(|| self.history.moves()), Cause::Revision, context);
         }

@@ -2,7 +2,10 @@
 
 use super::RiskState;
 use crate::{
-    engine::{Context, Detail, Event, Monitor, Shock},
+    engine::{
+        Context, Detail, Event, Monitor, Shock,
+        facts::ShockState::{self, Open, Stands, Withdrawn},
+    },
     returns::{Jump, Loss, OpenLoss, Ratio},
     stats::Risk,
     time::{Span, Time},
@@ -20,14 +23,14 @@ impl RiskState {
     pub(super) fn check_shock(&mut self, step: &Loss, allowance: f64, gap: bool, context: &mut Context<'_>) -> bool {
         let was_reported = self.shocks.open_period.take_if(|period| *period <= step.period).is_some() || step.announced;
         if was_reported {
-            self.shocks.recent.iter_mut().filter(|it| it.0 == Time::MAX).for_each(|it| it.0 = step.time);
+            self.shocks.recent.iter_mut().filter(|it| it.0 == Open).for_each(|it| it.0 = Stands(step.time));
         }
         let Some(shock) = self.shock(step.loss + self.loss_offset, allowance) else { return false };
         if !was_reported {
             let is_overnight = gap || !self.intraday;
             let split_like = is_overnight.then(|| self.split_like(step, allowance)).flatten();
             let event = self.event(step.time, Detail::TailShock(Shock { gap, split_like, ..shock }));
-            self.report_shock(event, step.time, context);
+            self.report_shock(event, Stands(step.time), context);
         }
         true
     }
@@ -51,20 +54,20 @@ impl RiskState {
         };
         if self.shocks.open_period == Some(open.period) && has_come_back() {
             self.shocks.open_period = None;
-            self.withdraw_shocks(|time| time == Time::MAX && open.is_young, open.time, context);
-            self.shocks.recent.retain(|shock| shock.0 != Time::MAX);
+            self.withdraw_shocks(|shock| shock == Open && open.is_young, open.time, context);
+            self.shocks.recent.retain(|shock| shock.0 != Open);
         }
         if let Some(shock) = self.open_shock(open).filter(|_| !context.arrival.warm_start) {
             self.shocks.open_period = Some(open.period);
             let event = Event { observation: self.count + 1, ..self.event(open.time, Detail::TailShock(shock)) };
-            self.report_shock(event, Time::MAX, context);
+            self.report_shock(event, Open, context);
         }
     }
 
     /// Carries the shock of the period that closed at `time`, or of the open one, over to the period ending at `end`.
     pub(in crate::engine) fn carry_shock_over(&mut self, time: Time, end: Time) {
-        if let Some(shock) = self.shocks.recent.iter_mut().rfind(|shock| shock.0 == time) {
-            (shock.0, self.shocks.open_period) = (Time::MAX, Some(end));
+        if let Some(shock) = self.shocks.recent.iter_mut().rfind(|shock| shock.0 == Stands(time)) {
+            (shock.0, self.shocks.open_period) = (Open, Some(end));
         }
     }
 
@@ -78,7 +81,11 @@ impl RiskState {
     ) {
         let is_founded = open.is_some_and(|open| self.shock(open.latest, self.shape_at(open.time)).is_some());
         let closed = self.history.moves_newest_first().next().map_or(Time::MIN, |newest| newest.time);
-        if self.withdraw_shocks(|shock| !is_founded && shock > closed && shock >= time, now, context) {
+        if self.withdraw_shocks(
+            |shock| !is_founded && (shock == Open || shock == Stands(time) && time > closed),
+            now,
+            context,
+        ) {
             self.shocks.open_period = None;
         }
         if open.is_none() && time > closed {
@@ -91,7 +98,7 @@ impl RiskState {
         let (level, es) = (monitor.level(), monitor.risk().map(|risk| risk.es));
         let split_like = jump.split_ratio.map(ratio_in_words);
         let shock = Shock { level, loss: jump.loss, es, unconfirmed: true, gap: false, open: false, split_like };
-        self.report_shock(self.event(jump.time, Detail::TailShock(shock)), jump.time, context);
+        self.report_shock(self.event(jump.time, Detail::TailShock(shock)), Stands(jump.time), context);
     }
 
     /// A book's gap may be the whole night of a member that opened late, however short its own pause was.
@@ -129,23 +136,22 @@ impl RiskState {
         Some(ratio_in_words(ratio.get()))
     }
 
-    /// Withdraws the remembered shocks whose loss' time `is_unfounded` holds for, and says whether there were any.
-    pub(super) fn withdraw_shocks(
+    /// Withdraws the remembered shocks that `is_unfounded` holds for, and says whether there were any.
+    pub(in crate::engine) fn withdraw_shocks(
         &mut self,
-        is_unfounded: impl Fn(Time) -> bool,
+        is_unfounded: impl Fn(ShockState) -> bool,
         now: Time,
         context: &mut Context<'_>,
     ) -> bool {
-        let unfounded = self.shocks.recent.iter_mut().filter(|shock| shock.0 > Time::MIN && is_unfounded(shock.0));
-        let withdrawn: Vec<_> = unfounded.map(|shock| (shock.0 = Time::MIN, shock.1.clone()).1).collect();
+        let unfounded = self.shocks.recent.iter_mut().filter(|shock| shock.0 != Withdrawn && is_unfounded(shock.0));
+        let withdrawn: Vec<_> = unfounded.map(|shock| (shock.0 = Withdrawn, shock.1.clone()).1).collect();
         for withdrawn_id in withdrawn.iter().cloned() {
             context.observer.event(self.event(now, Detail::EventWithdrawn { withdrawn_id }));
         }
         !withdrawn.is_empty()
     }
 
-    /// `loss_time` is the time of the loss that it is about.
-    pub(super) fn report_shock(&mut self, mut event: Event, loss_time: Time, context: &mut Context<'_>) {
+    pub(super) fn report_shock(&mut self, mut event: Event, state: ShockState, context: &mut Context<'_>) {
         if context.arrival.warm_start {
             return;
         }
@@ -155,7 +161,7 @@ impl RiskState {
         }
         (shocks.count, shocks.last) = (shocks.count + 1, context.arrival.clock);
         shocks.recent.drain(..(shocks.recent.len() + 1).saturating_sub(REMEMBERED_SHOCKS));
-        shocks.recent.push((loss_time, event.id.clone()));
+        shocks.recent.push((state, event.id.clone()));
         context.observer.event(event);
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Output, Series, corrections::Close};
+use super::{Output, Series, corrections::KeptClose};
 use crate::{
     engine::{Context, Correction, Detail, Move, breadth::Fleets, risk::Cause},
     record::Record,
@@ -96,7 +96,7 @@ impl Series {
         let (own, sampling) = (self.closes(), self.sampling());
         // Jitter can put two regular closes in one period, so the second goes by its own time.
         let period_of = |time| self.sampler.period_of(time, sampling);
-        let mut merged = BTreeMap::<Time, Close>::new();
+        let mut merged = BTreeMap::<Time, KeptClose>::new();
         for &close in &own {
             let period = period_of(close.tick.time);
             merged.insert(if merged.contains_key(&period) { close.tick.time } else { period }, close);
@@ -107,7 +107,7 @@ impl Series {
         let kept_from =
             own.first().filter(|_| self.risk.history().is_full()).map_or(Time::MIN, |first| first.tick.time);
         let mut changed = Vec::new();
-        for Close { tick, .. } in files.closes() {
+        for KeptClose { tick, .. } in files.closes() {
             let exact = own.binary_search_by_key(&tick.time, |close| close.tick.time).is_ok();
             let period = period_of(tick.time);
             let key = if exact && merged.contains_key(&tick.time) { tick.time } else { period };
@@ -125,13 +125,13 @@ impl Series {
                     changed.push(close.tick.time);
                 }
                 None => {
-                    merged.insert(key, Close { tick, origin: None });
+                    merged.insert(key, KeptClose { tick, origin: None });
                     changed.push(tick.time);
                 }
             }
         }
         let Some(&changed_from) = changed.first() else { return Time::MAX };
-        let (closes, mut corrected): (Vec<Close>, _) = (merged.into_values().collect(), self.clone());
+        let (closes, mut corrected): (Vec<KeptClose>, _) = (merged.into_values().collect(), self.clone());
         corrected.sampler.learn_splits(&files.sampler);
         let moves = corrected.moves_of(&closes, self.risk.settings(), |_, later| changed.binary_search(&later).is_ok());
         let Some(moves): Option<Vec<Move>> = moves else { return Time::MAX };

@@ -19,7 +19,7 @@ use crate::{
 
 /// A period's close, or its return or P&L.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Close {
+pub(super) struct KeptClose {
     /// Its value is NaN if it cannot be worked out.
     pub tick: Tick,
     /// The move that led to it, and the close that this was measured from. A new close has neither.
@@ -32,21 +32,21 @@ fn is_same(one: Tick, other: Tick) -> bool {
 
 impl Series {
     /// Oldest first.
-    pub(super) fn closes(&self) -> Vec<Close> {
+    pub(super) fn closes(&self) -> Vec<KeptClose> {
         let (history, sampling, records) = (self.risk.history(), self.sampling(), self.sampler.records());
-        let close = |entry: Move| Close {
+        let close = |entry: Move| KeptClose {
             tick: Tick { time: entry.time, value: sampling.side.loss(entry.loss) },
             origin: Some((entry, None)),
         };
-        let mut closes: Vec<Close> = history.moves().into_iter().map(close).collect();
+        let mut closes: Vec<KeptClose> = history.moves().into_iter().map(close).collect();
         if !self.risk.kind().is_level() {
             return closes;
         }
         let is_whole = self.risk.count() == history.losses.len() as u64 && !history.is_full();
         let first =
             records.first_close.filter(|&first| is_whole && closes.first().is_none_or(|it| first < it.tick.time));
-        closes.splice(..0, first.map(|time| Close { tick: Tick { time, value: f64::NAN }, origin: None }));
-        let mut later: Option<Close> = None;
+        closes.splice(..0, first.map(|time| KeptClose { tick: Tick { time, value: f64::NAN }, origin: None }));
+        let mut later: Option<KeptClose> = None;
         for close in closes.iter_mut().rev() {
             let time = close.tick.time;
             close.tick.value = match later.and_then(|later| Some((later.tick, later.origin?.0))) {
@@ -59,7 +59,7 @@ impl Series {
             later = Some(*close);
         }
         for index in 1..closes.len() {
-            let (earlier, Close { tick, origin }) = (closes[index - 1].tick, &mut closes[index]);
+            let (earlier, KeptClose { tick, origin }) = (closes[index - 1].tick, &mut closes[index]);
             if let Some((entry, from)) = origin {
                 *from = Some(earlier);
                 // A running total's closes before its latest reset follow from the reset before them.
@@ -77,13 +77,13 @@ impl Series {
     /// `None` if a move needs a close that is not known.
     pub(super) fn moves_of(
         &self,
-        closes: &[Close],
+        closes: &[KeptClose],
         settings: &Settings,
         rederive: impl Fn(Time, Time) -> bool,
     ) -> Option<Vec<Move>> {
         let (sampling, is_level) = (&settings.sampling, self.risk.kind().is_level());
         let derive = |index: usize| {
-            let (Close { tick, origin }, earlier) = (closes[index], index.checked_sub(1).map(|it| closes[it].tick));
+            let (KeptClose { tick, origin }, earlier) = (closes[index], index.checked_sub(1).map(|it| closes[it].tick));
             let Some(earlier) = earlier.filter(|_| is_level) else {
                 let own = Move { time: tick.time, loss: sampling.side.loss(tick.value), is_gap: false };
                 let kept = origin.map(|(entry, _)| if is_level { entry } else { Move { loss: own.loss, ..entry } });
@@ -108,7 +108,7 @@ impl Series {
     }
 
     /// Makes `closes` its past, of which `moves` are the moves.
-    pub(super) fn replace_closes(&mut self, closes: &[Close], moves: Vec<Move>, context: &mut Context<'_>) {
+    pub(super) fn replace_closes(&mut self, closes: &[KeptClose], moves: Vec<Move>, context: &mut Context<'_>) {
         let first = closes.first().filter(|first| first.origin.is_none()).map(|first| first.tick.time);
         self.sampler.correct_closes(first, closes.last().map(|last| last.tick));
         self.risk.restate(moves, Cause::Correction, context);
@@ -168,7 +168,7 @@ impl Series {
             }
             (None, Some(_)) => _ = closes.remove(index),
             (Some(value), Some(_)) => closes[index].tick.value = value,
-            (Some(value), None) => closes.insert(index, Close { tick: Tick { time, value }, origin: None }),
+            (Some(value), None) => closes.insert(index, KeptClose { tick: Tick { time, value }, origin: None }),
         }
         // The first close has no move, so its successor has none once it is the first.
         if index == 0 && self.risk.kind().is_level() && old.is_some_and(|old| old.origin.is_none()) {

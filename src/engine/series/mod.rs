@@ -71,12 +71,21 @@ pub enum Doubt {
     SilentTicks,
     /// A book holds a quantity of shares that have split since its positions were set.
     SplitQuantity,
+    /// Its latest price is so wild that it waits for the next record, and is in none of its figures yet.
+    UnconfirmedPrice,
 }
 
 impl Doubt {
     pub fn name(self) -> &'static str {
-        ["coarse_records", "suspected_split", "unpriced", "missing_hedge", "silent_ticks", "split_quantity"]
-            [self as usize]
+        [
+            "coarse_records",
+            "suspected_split",
+            "unpriced",
+            "missing_hedge",
+            "silent_ticks",
+            "split_quantity",
+            "unconfirmed_price",
+        ][self as usize]
     }
 }
 
@@ -194,8 +203,13 @@ impl Series {
         !self.liveness.are_ticks_silent && self.sampling().hours.is_none() && self.tick_spacing().is_some_and(is_silent)
     }
 
-    pub(super) fn is_unheard(&self) -> bool {
-        self.liveness.stale.is_some() || self.liveness.are_ticks_silent
+    /// Whether its figures lack its latest moves, which its books need to know.
+    pub(super) fn is_behind(&self) -> bool {
+        self.liveness.stale.is_some() || self.liveness.are_ticks_silent || self.has_unconfirmed_price()
+    }
+
+    fn has_unconfirmed_price(&self) -> bool {
+        self.sampler.records().held.as_ref().is_some_and(|held| held.announced)
     }
 
     pub(super) fn has_silent_ticks(&self) -> bool {
@@ -268,6 +282,7 @@ impl Series {
             (Doubt::SuspectedSplit, self.has_suspected_split()),
             (Doubt::Unpriced, self.risk.unpriced_share() >= MATERIAL_SHARE),
             (Doubt::MissingHedge, self.book.as_ref().is_some_and(|book| book.lacks_hedge)),
+            (Doubt::UnconfirmedPrice, self.has_unconfirmed_price()),
             (Doubt::SilentTicks, self.has_silent_ticks()),
             (Doubt::SplitQuantity, self.book.as_ref().is_some_and(|book| book.has_split_quantity)),
         ];

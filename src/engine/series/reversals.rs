@@ -8,7 +8,7 @@ use super::Series;
 use crate::{
     engine::{Context, Move},
     record::{Kind, Reason, Rejection},
-    returns::{Loss, ReturnKind},
+    returns::Loss,
     time::{Span, Time},
 };
 
@@ -53,7 +53,7 @@ impl Series {
             return None;
         }
         let net = back + recent[..=out].iter().map(|entry| change(entry.loss)).sum::<f64>();
-        let net = sampling.side.loss(if sampling.returns == ReturnKind::Simple { net.exp_m1() } else { net });
+        let net = sampling.loss_of(kind, net);
         let first = recent[out].time;
         let detail = format!(
             "the price at {} was far off and the move was reversed at {}, so the {} record(s) between are left out; \

@@ -5,6 +5,7 @@ use crate::{
     engine::{
         Context, Event, Tally,
         breadth::Fleets,
+        facts::ShockState,
         risk::{Cause, Standing, ratio_in_words},
     },
     returns::{Loss, Notice, Step},
@@ -58,6 +59,9 @@ impl Series {
             }
             Step::Mark => {}
             Step::Jump(jump) => self.risk.observe_jump(jump, context),
+            &Step::Refuted(time) => {
+                _ = self.risk.withdraw_shocks(|shock| shock == ShockState::Stands(time), time, context)
+            }
             Step::Discarded(rejection) => {
                 output.tally.iter_mut().for_each(|tally| tally.count(rejection.reason, 1, context.arrival));
                 context.observer.discarded(rejection.clone().of(self.name()));

@@ -328,6 +328,38 @@ fn a_warm_start_breaches_at_once_and_only_real_risk_going_away_clears_it() {
 }
 
 #[test]
+fn going_flat_and_back_brings_the_alarm_back_and_is_not_charged_for_the_move_between() {
+    let path = &market(5, 1, 1300, 40)[0];
+    let mut run = Run::new(desk(&["match = 'book'\nloss_limit = 2e6"], &[("A", 1e7)]));
+    run.warm_start(closes("A", path), weekday(1301));
+    let time = |second| weekday(1301) + Span::HOUR.times(15) + Span::SECOND.times(second);
+    let trade = |held: &[(&str, f64)], second| {
+        Input::Command(Command::SetPositions { book: "book".into(), positions: positions(held) }, Act::at(time(second)))
+    };
+    assert!(run.has_alarm("book"));
+    run.apply(trade(&[], 0));
+    assert!(!run.has_alarm("book"));
+    (1..4).for_each(|second| run.post([price("A", time(second), 0.7 * path[1300])], time(second)));
+    run.apply(trade(&[("A", 1e7)], 5));
+    assert!(run.has_alarm("book") && run.told("book", "limit_breach").is_empty());
+}
+
+#[test]
+fn a_mistyped_child_or_a_members_unconfirmed_crash_leaves_a_book_unpriced() {
+    let path = &market(1, 1, 300, 0)[0];
+    assert_eq!(
+        Run::new(desk(&[], &[("A", 1e7), ("RATE", 1.0)])).replay(closes("A", path)).track("book").unpriced_share(),
+        1.0
+    );
+    let mut run = Run::new(desk(&[], &[("A", 1e7)]));
+    run.warm_start(closes("A", path), day(5000));
+    run.post([price("A", weekday(301), 0.11 * path[300])], day(5001));
+    assert_eq!(run.track("book").unpriced_share(), 1.0);
+    run.post([price("A", weekday(302), path[300])], day(5002));
+    assert_eq!((run.track("book").unpriced_share(), run.told("A", "event_withdrawn").len()), (0.0, 1));
+}
+
+#[test]
 fn a_sensitivity_without_a_feed_is_not_weighed_as_money() {
     let rules = desk(&["match = 'YIELD'\nreturns = 'difference'"], &[("A", 5e6), ("YIELD", 5e4)]);
     let run = Run::new(rules).replay(closes("A", &market(1, 1, 500, 0)[0]));

@@ -181,6 +181,14 @@ fn an_acknowledged_breach_that_grows_is_a_new_one() {
 }
 
 #[test]
+fn an_acknowledged_loss_does_not_cover_the_next_days() {
+    let mut run = Run::new(desk(&["loss_limit = 1.0"], &[])).daily(&[0.1, 3.0]);
+    let event = run.told("A", "limit_breach")[0].id.clone();
+    run.command(Command::Acknowledge { event, series: Some("A".into()), note: String::new(), close: false });
+    assert_eq!(run.daily(&[2.0]).told("A", "limit_breach").len(), 2);
+}
+
+#[test]
 fn an_alarm_that_rested_on_wrong_records_is_withdrawn_by_an_event() {
     let (right, wrong) = (regimes(5, &[(1440, 1.0)]), regimes(5, &[(1400, 1.0), (40, 5.0)]));
     let mut run = Run::new(Rules::default()).daily(&wrong);
@@ -226,7 +234,7 @@ fn acts_are_signed_and_a_raised_limit_lapses() {
     let acknowledge =
         |event, close| Command::Acknowledge { event, series: Some("A".into()), note: "seen".into(), close };
     run.command(acknowledge(breach, false));
-    assert!(run.track("A").limit_status(Measure::Es).unwrap().acknowledged_at.is_some());
+    assert!(run.track("A").limit_status(Measure::Es).unwrap().acknowledged_share.is_some());
     let act = Act { time: day(9000), actor: Some("ana".into()), reason: Some("a test".into()) };
     run.apply(Input::Command(acknowledge(alarm, true), act));
     assert!(!run.has_alarm("A") && run.events.last().unwrap().actor.as_deref() == Some("ana"));

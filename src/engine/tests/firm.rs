@@ -107,6 +107,16 @@ fn a_what_if_shows_what_booking_the_trade_would_and_books_nothing() {
 }
 
 #[test]
+fn a_new_side_turns_the_losses_that_are_kept_only_for_a_scenario() {
+    let mut run = firm();
+    let loss = |run: &Run| run.engine.exposure("EQUITIES").unwrap().valuation().stress[0].loss.unwrap();
+    let (long, mut rules) = (loss(&run), run.engine.rules().clone());
+    rules.overrides.push(toml::from_str("match = 'SAP'\nside = 'short'\nreturns = 'simple'").unwrap());
+    run.command(Command::Configure(rules.into()));
+    assert_close(loss(&run), -long);
+}
+
+#[test]
 fn a_cycle_is_refused_by_name_and_changes_nothing() {
     let mut run = firm();
     let cycle = Command::SetPositions { book: "MACRO".into(), positions: positions(&[("book", 1.0)]) };

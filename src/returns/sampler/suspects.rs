@@ -24,6 +24,8 @@ const LEAP_SPACINGS: i64 = 4;
 const SETTLED_AFTER: usize = 8;
 /// A time within this of the clock is right, however long the pause before it.
 const PLAINLY_NOW: Span = Span::MINUTE;
+/// No share splits this often, and every record is restated through all of them.
+const MOST_SPLITS: usize = 32;
 /// A trading day moves about as much as this many minutes of it do.
 const MINUTES_IN_A_DAY: f64 = 390.0;
 
@@ -164,6 +166,7 @@ impl Sampler {
         let is_calm = distance(held.tick) < (6.0 * self.usual_day()).max(0.05);
         self.records.held = None;
         if let Some((reason, detail)) = refutation {
+            steps.extend(held.announced.then_some(Step::Refuted(time)));
             steps.push(Step::Discarded(Rejection::new(held.line, reason, detail).into()));
             return Ok(());
         }
@@ -171,7 +174,13 @@ impl Sampler {
             && is_calm
             && let Some(ratio) = self.split_between(last, held.tick, sampling)
         {
-            self.records.splits.push(KnownSplit { split: Split { date: time, ratio }, is_suspected: true });
+            let splits = &mut self.records.splits;
+            if let Some(oldest) =
+                splits.iter().position(|known| known.is_suspected).filter(|_| splits.len() >= MOST_SPLITS)
+            {
+                splits.remove(oldest);
+            }
+            splits.push(KnownSplit { split: Split { date: time, ratio }, is_suspected: true });
             steps.push(Step::Notice(Notice::SuspectedSplit { time, ratio: ratio.get() }));
         }
         self.watch_for_leap(time, arrival);

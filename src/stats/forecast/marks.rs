@@ -24,11 +24,6 @@ impl Marks {
         self.count = self.count.saturating_add(u32::from(change != 0.0));
     }
 
-    /// As if every move had been multiplied by `factor`.
-    pub fn scaled(self, factor: f64) -> Self {
-        Self { distance: self.distance * factor.abs(), ..self }
-    }
-
     /// The period's volatility, up to a factor. Marks that fall short of `loss` are taken to have reached it.
     pub(super) fn size(self, loss: f64) -> f64 {
         self.distance.max(loss.abs()) / f64::from(self.count).sqrt()
