@@ -11,12 +11,14 @@ use crate::support::*;
 const READOUT: &str = "const read = () => Object.fromEntries($$('.readout dl > div').map(it =>
     [it.dataset.key, (it.firstChild.textContent === 'Gain' ? '-' : '') + it.lastChild.textContent]));";
 
+/// The loss that the prices were made from, then VaR and ES, and then the forecast ES made the day before.
+type Day = (f64, Option<[f64; 2]>, Option<f64>);
+
 /// A file of daily prices with one great fall, and what a replay makes of it.
 struct Input {
     scratch: Scratch,
     file: String,
-    /// By date: the loss, worked out here from the prices, and then VaR, ES and the forecast ES made the day before.
-    rows: BTreeMap<String, (f64, Option<[f64; 2]>, Option<f64>)>,
+    rows: BTreeMap<String, Day>,
     worst_day: String,
 }
 

@@ -1,7 +1,7 @@
 // A series' status in words and colours.
 
 import { html } from "../common/dom.js";
-import { age, horizonName, levelName, share } from "../common/format.js";
+import { age, horizonName, levelName, moment, share } from "../common/format.js";
 
 /** @import { Series, Status } from "../types" */
 
