@@ -55,7 +55,11 @@ impl Daemon {
     }
 
     pub fn post(&self, body: &str) {
-        self.agent.post(format!("{}/api/v1/ticks", self.url)).send(body).unwrap().body_mut().read_to_vec().unwrap();
+        self.post_to("/api/v1/ticks", body);
+    }
+
+    pub fn post_to(&self, path: &str, body: &str) {
+        self.agent.post(format!("{}{path}", self.url)).send(body).unwrap().body_mut().read_to_vec().unwrap();
     }
 
     pub fn put(&self, path: &str, body: &str) {

@@ -38,7 +38,7 @@ pub fn throughput() {
         time: i64,
         r#return: f64,
     }
-    const ROUNDS: usize = 6000;
+    const ROUNDS: usize = 2000;
     let (home, mut load) = (tempfile::tempdir().unwrap(), Load::daily(SERIES));
     let daemon = Daemon::start(home.path(), "", Stdio::null());
     let sample = load.rounds(100);

@@ -4,6 +4,7 @@
 
 mod daemon;
 mod engine;
+mod firm;
 mod library;
 mod live;
 mod scaling;
@@ -30,7 +31,7 @@ fn report(name: impl std::fmt::Display, value: f64) {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let groups: [(&str, fn()); 8] = [
+    let groups: [(&str, fn()); 9] = [
         ("window", library::window),
         ("engine", engine::per_record),
         ("single", library::single_change),
@@ -38,6 +39,7 @@ fn main() {
         ("latency", live::latency),
         ("scrape", scaling::scrape),
         ("scaling", scaling::growth),
+        ("firm", firm::firm),
         ("soak", live::soak),
     ];
     for (name, run) in groups {

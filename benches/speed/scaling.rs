@@ -24,7 +24,7 @@ fn seconds(work: impl FnOnce()) -> f64 {
 
 /// A scrape with every band out of date, the exporter's rendering of as many samples, and what else grows with series.
 pub fn scrape() {
-    for count in [10_000, 100_000] {
+    for count in [5000, 50_000] {
         let (home, mut load) = (tempfile::tempdir().unwrap(), Load::daily(count));
         let mut daemon = Daemon::start(home.path(), "", Stdio::null());
         let empty = daemon.resident_kibibytes();
@@ -61,19 +61,16 @@ pub fn scrape() {
         report(format_args!("stop/{count}"), seconds(|| _ = daemon.child.wait()));
         report(format_args!("restart/{count}"), seconds(|| daemon = Daemon::start(home.path(), "", Stdio::null())));
     }
-    for count in [2000, 10_000] {
-        let home = tempfile::tempdir().unwrap();
-        let daemon = Daemon::start(home.path(), "", Stdio::null());
-        let empty = daemon.resident_kibibytes();
-        Load::new(count, 60).fill(&daemon, 12_000);
-        report(format_args!("memory/intraday/{count}"), (daemon.resident_kibibytes() - empty) / count as f64);
-    }
+    let (home, count) = (tempfile::tempdir().unwrap(), 4000);
+    let daemon = Daemon::start(home.path(), "", Stdio::null());
+    let empty = daemon.resident_kibibytes();
+    Load::new(count, 60).fill(&daemon, 11_500);
+    report(format_args!("memory/intraday/{count}"), (daemon.resident_kibibytes() - empty) / count as f64);
 }
 
 pub fn growth() {
     for factor in [1, 10] {
         estimates(100_000 * factor);
-        book(500 * factor);
         websocket(200_000 * factor);
         nats(200_000 * factor);
     }
@@ -85,26 +82,6 @@ fn estimates(rows: usize) {
     let mut replay = Command::new(env!("CARGO_BIN_EXE_tailwatch"));
     replay.args(["replay", "in.jsonl", "--estimates", "out.csv"]).current_dir(home.path());
     report(format_args!("estimates/{rows}"), best_time(|| assert!(replay.output().unwrap().status.success())));
-}
-
-fn book(members: usize) {
-    let home = tempfile::tempdir().unwrap();
-    let positions = |separator: &str| {
-        (0..members)
-            .map(|index| format!("\"SERIES-{index}\"{separator}{}", 1 + index % 7))
-            .collect::<Vec<_>>()
-            .join(",")
-    };
-    let daemon = Daemon::start(
-        home.path(),
-        &format!("[[book]]\nname = 'B'\npositions = {{ {} }}", positions("=")),
-        Stdio::null(),
-    );
-    let mut load = Load::daily(members);
-    report(format_args!("book-history/{members}"), seconds(|| load.fill(&daemon, 1300)));
-    let trade =
-        || (daemon.put("/api/v1/books/B/positions", &format!("{{{}}}", positions(":"))), daemon.get("/api/v1/books/B"));
-    report(format_args!("book-trade/{members}"), best_time(trade));
 }
 
 fn await_metric(daemon: &Daemon, name: &str, value: usize) {

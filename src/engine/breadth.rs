@@ -21,6 +21,8 @@ const CRASH_LOSS: f64 = 0.15;
 const IN_STEP: usize = 8;
 /// With this many periods open, the fleet has shrunk, and the oldest is judged with the series that it has.
 const MOST_THIN_PERIODS: usize = 64;
+/// Crashes add up over this many periods, because a sell-off reaches some series before others.
+const CRASH_PERIODS: usize = 10;
 const WORST_NAMED: usize = 10;
 /// A fleet that is too small to be judged counts at most this many periods, in case more series follow.
 const MOST_IDLE_PERIODS: usize = 20_000;
@@ -221,6 +223,7 @@ impl Fleet {
             judged,
             size: 0,
             latest_size: 0,
+            crashes: VecDeque::new(),
             is_out_of_step: false,
             open,
             finding: None,
@@ -284,9 +287,13 @@ impl Fleet {
             return None;
         }
         (facts.judged, facts.size, facts.latest_size) = (period, watched.max(facts.size), watched);
+        let remembered = if self.breadth.is_active() { 0 } else { CRASH_PERIODS - 1 };
+        facts.crashes.drain(..facts.crashes.len().saturating_sub(remembered));
+        facts.crashes.push_back(shocked);
+        let shocked = facts.crashes.iter().sum::<u32>().min(watched);
         let turn = self.breadth.observe(beyond, watched, shocked, expected / f64::from(watched));
         let horizon_seconds = facts.horizon.seconds();
-        let evidence = BreadthEvidence { horizon_seconds, beyond, watched, worst };
+        let evidence = BreadthEvidence { horizon_seconds, beyond: beyond.max(shocked), watched, worst };
         match turn? {
             Turn::Began => {
                 facts.shown_until = clock.map_or(Time::MIN, |now| now + SHOWN_FOR);

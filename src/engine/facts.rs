@@ -69,6 +69,9 @@ pub struct FleetFacts {
     pub size: u32,
     /// How many have had one in the period that was judged last, those that came after that included.
     pub latest_size: u32,
+    /// How many series crashed in each of the latest periods.
+    #[serde(default)]
+    pub crashes: VecDeque<u32>,
     /// Losses have come for periods long past, as when series come one after another, so more of them may follow.
     pub is_out_of_step: bool,
     /// The periods that have yet to be judged, in order.

@@ -139,7 +139,7 @@ impl SeriesView {
             observations: track.count(),
             observations_to_warm: settings.least_warm_up().saturating_sub(track.history().losses.len()),
             horizon_seconds: track.horizon().map(Span::seconds),
-            last_time: series.last_time(),
+            last_time: series.latest_time(),
             shocks: track.shocks().0,
             recent_shock: status.has(Status::Shock),
             window: settings.window,

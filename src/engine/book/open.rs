@@ -41,6 +41,7 @@ pub struct OpenTotals {
     /// The clock at which it is judged without a mark, and the data's time for that.
     pub judge_at: Time,
     unjudged: Option<Time>,
+    marked_at: Option<Time>,
 }
 
 impl Default for OpenTotals {
@@ -55,6 +56,7 @@ impl Default for OpenTotals {
             alarming_since: None,
             judge_at: Time::MAX,
             unjudged: None,
+            marked_at: None,
         }
     }
 }
@@ -131,15 +133,15 @@ impl Book {
         let is_judged = reach.period > after && (is_mark || newest.is_none());
         open.unjudged = open.unjudged.max(is_judged.then_some(time));
         if is_judged && is_mark {
-            open.judge_at = Time::MIN;
+            (open.judge_at, open.marked_at) = (Time::MIN, open.marked_at.max(Some(time)));
         }
         (is_judged && (is_mark || open.alarming_since.is_some())).then_some(time)
     }
 
     pub(super) fn publish_open_loss(&self, own: usize, table: &mut SeriesTable) {
-        let shown = (self.open.loss[0] + 0.0, self.open.lacks_hedge || self.open.alarming_since.is_some());
-        if table.all()[own].book.as_ref().is_some_and(|status| (status.open_loss, status.lacks_hedge) != shown) {
-            table.edit(own).book.iter_mut().for_each(|status| (status.open_loss, status.lacks_hedge) = shown);
+        let shown = (self.open.loss[0] + 0.0, self.sound_open_loss().is_none(), self.open.marked_at);
+        if table.all()[own].book.as_ref().is_some_and(|it| (it.open_loss, it.lacks_hedge, it.marked_at) != shown) {
+            table.edit(own).book.iter_mut().for_each(|it| (it.open_loss, it.lacks_hedge, it.marked_at) = shown);
         }
     }
 

@@ -295,7 +295,11 @@ impl<'a> Study<'a> {
         let (legs, risk) = (&self.book.layout.legs, &self.series.risk);
         let unpriced_of = |leg: usize| {
             let inputs = std::iter::once(legs[leg].member).chain(legs[leg].fx);
-            inputs.map(|input| self.book.unpriced.get(input).copied().unwrap_or(1.0)).fold(0.0, f64::max)
+            inputs
+                .map(|input| {
+                    self.book.unpriced.get(input).copied().unwrap_or(f64::from(self.members.series[input].is_none()))
+                })
+                .fold(0.0, f64::max)
         };
         let gross: f64 = values.iter().map(|leg| leg.1.abs()).sum();
         let unpriced = match gross > 0.0 {

@@ -48,6 +48,8 @@ pub struct Series {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct BookStatus {
     pub open_loss: f64,
+    /// The time of the newest mark in its open period.
+    pub marked_at: Option<Time>,
     pub lacks_hedge: bool,
     pub has_silent_ticks: bool,
     pub has_split_quantity: bool,
@@ -258,6 +260,11 @@ impl Series {
     /// The time of the latest record, or for a book of the latest loss.
     pub fn last_time(&self) -> Option<Time> {
         self.sampler.newest().map(|newest| newest.time).or(self.risk.history().newest_time())
+    }
+
+    /// As [`Self::last_time`], or for a book that is being marked the time of its newest mark.
+    pub fn latest_time(&self) -> Option<Time> {
+        self.last_time().max(self.book.as_ref().and_then(|book| book.marked_at))
     }
 
     /// The loss since the latest close, by the latest record.

@@ -229,6 +229,18 @@ fn a_feed_that_is_hours_behind_loses_no_tick() {
 }
 
 #[test]
+fn a_crash_that_reaches_the_series_one_after_another_is_market_wide() {
+    let names: Vec<String> = (0..40).map(|index| format!("S{index}")).collect();
+    let series = |(name, seed): (_, u64)| {
+        let mut losses = regimes(seed, &[(330, 0.01)]);
+        losses[300 + seed as usize % 10] = 0.2;
+        closes(name, &prices(&losses))
+    };
+    let run = Run::new(Rules::default()).replay(in_time_order(names.iter().map(String::as_str).zip(0..).map(series)));
+    assert_eq!(run.told("*", "breadth").len(), 1);
+}
+
+#[test]
 fn tail_losses_across_many_series_are_one_finding() {
     let names: Vec<String> = (0..40).map(|index| format!("S{index}")).collect();
     let series = |(name, seed)| {
