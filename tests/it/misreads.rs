@@ -313,8 +313,9 @@ fn each_stop_names_an_option_that_gives_the_right_figures() {
         let time = "2023-11-05T03:00Z".parse::<jiff::Timestamp>().unwrap() + (5 * day.index as i64).minutes();
         format!("{},{}", time.in_tz("America/New_York").unwrap().strftime("%F %T"), day.price)
     };
-    let unknown_unit =
-        |day: &Day| format!("{},{}{}", day.iso(), day.pnl, if day.index % 5 == 0 { "\n2022-01-01,1 lakh" } else { "" });
+    let unknown_unit = |day: &Day| {
+        format!("{},{}{}", day.iso(), day.pnl, if day.index.is_multiple_of(5) { "\n2022-01-01,1 lakh" } else { "" })
+    };
     let files_only = [
         (table("time,close", clocks_back), "--zone America/New_York", Right::Price),
         (

@@ -193,8 +193,8 @@ fn an_alarm_that_rested_on_wrong_records_is_withdrawn_by_an_event() {
     let (right, wrong) = (regimes(5, &[(1440, 1.0)]), regimes(5, &[(1400, 1.0), (40, 5.0)]));
     let mut run = Run::new(Rules::default()).daily(&wrong);
     assert!(run.has_alarm("A"));
-    for index in 1400..1440 {
-        run.command(Command::Amend { series: "A".into(), time: day(index), kind: Kind::Return, value: -right[index] });
+    for (index, loss) in right.iter().enumerate().skip(1400) {
+        run.command(Command::Amend { series: "A".into(), time: day(index), kind: Kind::Return, value: -loss });
     }
     assert!(!run.has_alarm("A") && run.story().contains(&"Withdrawn".to_owned()));
     assert_risk(run.risk("A"), &right[440..], Level::DEFAULT);

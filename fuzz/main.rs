@@ -1,4 +1,4 @@
-//! Coverage-guided fuzzing of the parsers of records, files and state, which `tests/fuzz/run.sh` starts.
+//! Coverage-guided fuzzing of the parsers of records, files and state, which `fuzz/run.sh` starts.
 //!
 //! An input's first byte chooses the parser. Whatever a parser accepts then goes through the engine, and must give no
 //! panic and no figure that is not a number.
