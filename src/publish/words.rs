@@ -80,6 +80,7 @@ pub fn doubt(doubt: Doubt) -> &'static str {
         Doubt::UnconfirmedPrice => "its latest price is so wild that it waits for the next record to confirm it",
         Doubt::SilentTicks => "the day's ticks have stopped, so its loss so far stands still",
         Doubt::SplitQuantity => "it holds a quantity of shares that have split since its positions were set",
+        Doubt::MixedHorizons => "its window holds both daily returns and finer ones",
     }
 }
 

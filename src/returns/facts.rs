@@ -47,6 +47,8 @@ pub struct Records {
     pub usual_move: UsualMove,
     /// Splits that an operator declared or that were recognized, beside those in the settings.
     pub splits: Vec<KnownSplit>,
+    /// The losses up to this time are daily and the later ones are finer, which only state of format 1 can have.
+    pub daily_until: Option<Time>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -192,6 +192,7 @@ impl Recovery {
             write_snapshot(&log)?;
             let old = dir.path().join(OLD_STATE);
             tracing::info!(old_state = %old.display(), "the state was upgraded, and the old one is kept until you remove it");
+            format1::warn_of_changes(&ledger.engine);
         }
         if contents != Contents::Current || !dir.path().join(FORMAT_FILE).exists() {
             dir.declare(Contents::Current)?;

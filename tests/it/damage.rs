@@ -45,10 +45,11 @@ fn home_with_one_replaced(files: &Files, name: &str, bytes: &[u8]) -> Scratch {
     home
 }
 
-/// Each series' count, VaR and ES.
+/// Each series' count, VaR and ES, and its losses.
 fn figures(ledger: &Ledger) -> BTreeSet<String> {
     let all = ledger.engine.roster().all().iter().map(|series| series.track());
-    all.map(|risk| format!("{} {} {:?}", risk.name(), risk.count(), risk.monitors()[0].risk())).collect()
+    all.map(|it| format!("{} {} {:?} {:?}", it.name(), it.count(), it.monitors()[0].risk(), it.history().all()))
+        .collect()
 }
 
 #[test]

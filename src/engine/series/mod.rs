@@ -75,6 +75,8 @@ pub enum Doubt {
     SplitQuantity,
     /// Its latest price is so wild that it waits for the next record, and is in none of its figures yet.
     UnconfirmedPrice,
+    /// Its window came from version 0.1 with both daily returns and finer ones.
+    MixedHorizons,
 }
 
 impl Doubt {
@@ -87,6 +89,7 @@ impl Doubt {
             "silent_ticks",
             "split_quantity",
             "unconfirmed_price",
+            "mixed_horizons",
         ][self as usize]
     }
 }
@@ -290,10 +293,15 @@ impl Series {
             (Doubt::Unpriced, self.risk.unpriced_share() >= MATERIAL_SHARE),
             (Doubt::MissingHedge, self.book.as_ref().is_some_and(|book| book.lacks_hedge)),
             (Doubt::UnconfirmedPrice, self.has_unconfirmed_price()),
+            (Doubt::MixedHorizons, self.has_mixed_horizons()),
             (Doubt::SilentTicks, self.has_silent_ticks()),
             (Doubt::SplitQuantity, self.book.as_ref().is_some_and(|book| book.has_split_quantity)),
         ];
         doubts.into_iter().filter_map(|(doubt, holds)| holds.then_some(doubt))
+    }
+
+    fn has_mixed_horizons(&self) -> bool {
+        self.sampler.records().daily_until.is_some_and(|until| self.risk.history().oldest_time() <= Some(until))
     }
 
     fn has_suspected_split(&self) -> bool {

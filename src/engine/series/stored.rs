@@ -6,7 +6,7 @@ use super::Series;
 use crate::{
     engine::{
         RiskState, Settings,
-        facts::{Progress, SeriesFacts},
+        facts::{Past, Progress, SeriesFacts},
     },
     returns::Sampler,
 };
@@ -55,6 +55,10 @@ impl Series {
     pub(in crate::engine) fn as_companion(&self, name: &str, role: super::Role, settings: Arc<Settings>) -> Self {
         let mut facts =
             SeriesFacts { name: name.into(), role, companions: Vec::new(), limits: Vec::new(), ..self.facts() };
+        if let Some(until) = facts.records.daily_until.take() {
+            let finer: Vec<_> = facts.past.timed_losses().filter(|entry| entry.time > until).collect();
+            (facts.count, facts.past, facts.cache) = (finer.len() as u64, Past::of(finer), None);
+        }
         facts.records.horizon = settings.sampling.stated_bar();
         Self::restore(facts, settings)
     }

@@ -195,6 +195,24 @@ fn daily_history_turns_a_series_of_ticks_into_a_daily_one_whose_companion_keeps_
 }
 
 #[test]
+fn a_window_that_came_with_days_and_minutes_is_in_doubt_until_history_parts_them() {
+    let (past, mut old) = (history(400), Run::new(Rules::default()));
+    send_live(&mut old, session(weekday(401), wander(1, past[400], 330)));
+    let (mut facts, minutes) = (old.series("A").facts(), old.risk("A"));
+    let days = (1..=400).map(|day| TimedLoss { time: weekday(day), loss: 0.01 });
+    (facts.past, facts.cache) = (facts::Past::of(days.chain(facts.past.timed_losses())), None);
+    (facts.count, facts.records.daily_until) = (facts.count + 400, Some(weekday(400)));
+    facts.records.first_close = None;
+
+    let mut run = Run::new(Rules::default());
+    run.apply(Input::Adopt(vec![facts], weekday(401) + Span::HOUR.times(20)));
+    assert!(run.series("A").doubts().eq([Doubt::MixedHorizons]));
+    run.warm_start(closes("A", &past), weekday(401) + Span::HOUR.times(21));
+    assert_eq!((run.track("A").horizon(), run.track("A").count(), run.risk("A@1m")), (Some(Span::DAY), 400, minutes));
+    assert!(["A", "A@1m"].iter().all(|name| run.series(name).doubts().all(|it| it != Doubt::MixedHorizons)));
+}
+
+#[test]
 fn a_warm_start_that_ends_in_a_crisis_has_its_alarm_and_its_breach_but_sends_no_old_event() {
     let mut run = Run::new(desk(&["forecast_es_limit = 0.05"], &[]));
     run.warm_start(closes("A", &prices(&regimes(5, &[(1200, 0.01), (60, 0.04)]))), weekday(1261));

@@ -24,9 +24,12 @@ use super::{
     Cursor, JournalEnd, Key, Ledger, Receipt, StateDir, directory::FileKind, ledger::InputHistory,
     snapshot::SnapshotReader,
 };
-use crate::engine::{
-    Detail, Engine, Event, LimitState, Rules, Tally,
-    facts::{BookFacts, EngineFacts, SeriesFacts},
+use crate::{
+    engine::{
+        Detail, Doubt, Engine, Event, LimitState, Rules, Tally,
+        facts::{BookFacts, EngineFacts, SeriesFacts},
+    },
+    returns::Side,
 };
 
 #[derive(Deserialize)]
@@ -82,6 +85,22 @@ pub(super) fn read_snapshot(path: &Path) -> Result<(Ledger, JournalEnd)> {
         Ledger::with_inputs(engine.finish(), InputHistory { receipts, cursors }),
         JournalEnd { events, checksum: None },
     ))
+}
+
+/// Says which figures need an operator, now that the state has been upgraded.
+pub(super) fn warn_of_changes(engine: &Engine) {
+    for series in engine.roster().all().iter().filter(|series| series.doubts().any(|it| it == Doubt::MixedHorizons)) {
+        let series = series.name().as_str();
+        tracing::warn!(series, "its window mixes daily and finer returns: give it its daily closes as history");
+    }
+    let is_short = |name: &&String| {
+        engine.roster().get(name).is_some_and(|series| series.track().settings().sampling.side == Side::Short)
+    };
+    for book in engine.books() {
+        for series in book.positions().keys().filter(is_short) {
+            tracing::warn!(book = book.name(), series, "the series' short side now counts: check the position's sign");
+        }
+    }
 }
 
 /// The events that hold facts which format 1 kept nowhere else, by series.

@@ -208,9 +208,18 @@ impl Sampler {
             steps_on_grid: bars.steps_on_grid.unwrap_or(0),
             is_off_grid: bars.steps_on_grid.is_none(),
             usual_move,
+            daily_until: end_of_daily_losses(losses),
             ..Records::default()
         }
     }
+}
+
+/// Format 1 put ticks into the same window as the daily closes before them. This finds where the closes end.
+fn end_of_daily_losses(losses: &[TimedLoss]) -> Option<Time> {
+    let is_daily: Vec<bool> = losses.array_windows().map(|[before, after]| after.time - before.time >= DAILY).collect();
+    let end = is_daily.windows(BLOCK).rposition(|run| !run.contains(&false))? + BLOCK;
+    let finer = is_daily[end..].iter().filter(|&&daily| !daily).count();
+    (2 * finer > is_daily.len() - end && finer >= BLOCK / 2).then(|| losses[end].time)
 }
 
 impl Monitor {
@@ -255,4 +264,23 @@ fn read_number(bytes: &mut impl Iterator<Item = u8>) -> Option<u128> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn losses(runs: &[(Span, usize)]) -> Vec<TimedLoss> {
+        let steps = runs.iter().flat_map(|&(step, count)| std::iter::repeat_n(step, count));
+        let times = steps.scan(Time(0), |time, step| Some(std::mem::replace(time, *time + step)));
+        times.map(|time| TimedLoss { time, loss: 0.01 }).collect()
+    }
+
+    #[test]
+    fn only_ticks_after_daily_closes_make_a_mixed_window() {
+        let (day, minute) = (Span::DAY, Span::MINUTE);
+        assert_eq!(end_of_daily_losses(&losses(&[(day, 600), (minute, 400)])), Some(Time(0) + day.times(600)));
+        assert_eq!(end_of_daily_losses(&losses(&[(day, 600), (Span::HOUR, 1), (day, 10)])), None);
+        assert_eq!(end_of_daily_losses(&losses(&[(minute, 390), (day.times(3), 1), (minute, 390)])), None);
+    }
 }

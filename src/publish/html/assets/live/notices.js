@@ -34,6 +34,7 @@ const DOUBTS = {
   unpriced: "Part of this book has no current price, so its figures may leave that risk out.",
   missing_hedge: "One side of a hedge has moved, and the other has no record yet.",
   unconfirmed_price: "Its latest price is so wild that it waits for the next record, and is in no figure yet.",
+  mixed_horizons: "Its window holds both daily returns and finer ones, so its figures are right for neither.",
   silent_ticks: "The day's ticks have stopped, so the loss so far stands still.",
   split_quantity: "It holds a quantity of shares that have split since its positions were set.",
 };
