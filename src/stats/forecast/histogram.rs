@@ -43,6 +43,11 @@ fn student_survival(value: f64) -> f64 {
     0.5 - 0.25 * sine * (3.0 - sine * sine)
 }
 
+/// The share of its weight that a loss has left after this many more.
+pub fn kept_after(losses: u64) -> f32 {
+    1.0 - losses as f32 / MEMORY
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Histogram {
     /// In two halves, because serde stores arrays of at most 32.
@@ -58,9 +63,14 @@ impl Histogram {
         self.total += 1.0;
     }
 
+    /// How many losses it holds, by their weights.
+    pub fn total(&self) -> f64 {
+        self.total
+    }
+
     /// Forgets as much as `losses` new losses call for.
     pub fn age(&mut self, losses: u64) {
-        let kept = 1.0 - losses as f32 / MEMORY;
+        let kept = kept_after(losses);
         self.total *= f64::from(kept);
         for count in self.counts.as_flattened_mut() {
             // Dropping what is negligible keeps the counts clear of subnormal numbers, which are slow.

@@ -4,18 +4,21 @@
 //! that hardly changes. `scale` follows the first two, and `histogram` learns the third. A correction, shared by
 //! all levels so that they keep their order, widens the forecast after a run of exceptions.
 //!
-//! Shortcuts: a loss far beyond anything recent counts as if it were smaller, so that one bad print does little harm.
-//! A scale that grows a thousandfold therefore takes about ten losses to follow. Scheduled news is not foreseen.
+//! Shortcuts: a loss far beyond anything recent counts as if it were smaller, so that one bad print does little harm,
+//! and `jumps` makes that up when such losses recur. A scale that grows a thousandfold takes about ten losses to follow.
+//! Scheduled news is not foreseen.
 
 mod constants;
 mod filters;
 mod histogram;
+mod jumps;
 mod marks;
 mod scale;
 mod score;
 
 pub use constants::Constants;
 use histogram::Histogram;
+use jumps::Jumps;
 pub use marks::Marks;
 use scale::Scale;
 pub use score::{MeanFz0, fz0};
@@ -25,7 +28,7 @@ use smallvec::SmallVec;
 use super::{Level, Risk};
 
 /// Changes whenever a stored [`Forecaster`] must be rebuilt from its losses.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The scale starts from the median of this many losses, which a bad print among them cannot move far.
 const OPENING_LOSSES: usize = 9;
@@ -56,6 +59,7 @@ pub struct Forecaster {
     /// The losses so far, until there are [`OPENING_LOSSES`]. A flat start counts as one.
     opening: Option<Vec<f64>>,
     histogram: Histogram,
+    jumps: Jumps,
 }
 
 impl Forecaster {
@@ -69,6 +73,7 @@ impl Forecaster {
             levels: levels.iter().map(|&level| (level, Risk { var: 0.0, es: 0.0 })).collect(),
             opening: Some(Vec::new()),
             histogram: Histogram::default(),
+            jumps: Jumps::default(),
         }
     }
 
@@ -93,6 +98,9 @@ impl Forecaster {
 
         let exception = loss > self.scale.risk(self.corrected(self.corrected_var), 0.0).var;
         let standardized = self.scale.standardize(loss);
+        if let Some(size) = self.scale.jump(loss) {
+            self.jumps.add(size);
+        }
         let urgency = 1.0 + URGENCY * self.correction.max(0.0);
         let step = urgency * constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
         self.correction = (self.correction * (1.0 - constants.correction_decay) + step).clamp(-0.5, 1.0);
@@ -100,6 +108,7 @@ impl Forecaster {
         self.histogram.add(standardized);
         if self.scale.count().is_multiple_of(REFRESH_EVERY) {
             self.histogram.age(REFRESH_EVERY);
+            self.jumps.age(REFRESH_EVERY);
             self.refresh(constants);
         }
     }
@@ -108,8 +117,15 @@ impl Forecaster {
     /// been the same, VaR and ES are that loss.
     #[inline]
     pub fn risk(&self, level_index: usize) -> Risk {
-        let unit = self.levels[level_index].1;
-        self.scale.risk(self.corrected(unit.var), (unit.es - unit.var) * (1.0 + self.correction))
+        let scaled =
+            |unit: Risk| self.scale.risk(self.corrected(unit.var), (unit.es - unit.var) * (1.0 + self.correction));
+        let (level, unit) = self.levels[level_index];
+        let Risk { var, es } = scaled(unit);
+        // VaR and ES have different scales, which on a coarse tick could put ES below that of a lower level.
+        let lower = self.levels.iter().filter(|other| other.0.tail() > level.tail());
+        let es = lower.fold(es, |es, other| es.max(scaled(other.1).es));
+        let of_jumps = self.jumps.mean_in_tail(level.tail() * self.histogram.total());
+        Risk { var, es: of_jumps.map_or(es, |mean| es.max(self.scale.centre() + mean)) }
     }
 
     /// The forecast while a period is open: what it would be if the period closed now, but never below
@@ -134,7 +150,7 @@ impl Forecaster {
         }
         opening.push(loss);
         self.scale = Scale::start(constants, &opening);
-        (self.correction, self.histogram) = (0.0, Histogram::default());
+        (self.correction, self.histogram, self.jumps) = Default::default();
         self.refresh(constants);
         self.opening = Some(opening).filter(|opening| opening.len() < OPENING_LOSSES);
     }

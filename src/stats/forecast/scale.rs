@@ -61,6 +61,15 @@ impl Scale {
         lesser(loss - self.centre, 2.0 * self.cap()) / self.var_scale
     }
 
+    /// How far the loss is from the centre, if that is far beyond the present scale.
+    pub fn jump(&self, loss: f64) -> Option<f64> {
+        Some(loss - self.centre).filter(|&size| size > CAP * self.filters.blend())
+    }
+
+    pub fn centre(&self) -> f64 {
+        self.centre
+    }
+
     /// The risk in the unit of the losses, from a standardized VaR and ES's excess over it.
     #[inline]
     pub fn risk(&self, var: f64, excess: f64) -> Risk {

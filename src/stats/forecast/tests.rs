@@ -157,7 +157,7 @@ fn a_coarse_tick_gives_about_the_true_es_however_seldom_it_moves() {
         let mut losses = draws(Model::Rounded { tick, noise: Noise::Normal }, 6, 8000);
         let risks = forecasts(&losses, LEVEL);
         let ratio = mean_es(&risks[1000..]) / Risk::of(&mut losses, LEVEL).unwrap().es;
-        assert!((0.75..1.6).contains(&ratio), "{tick}: {ratio}");
+        assert!((0.75..1.7).contains(&ratio), "{tick}: {ratio}");
         assert!(risks[250..].iter().all(|risk| risk.var > 0.0), "{tick}");
     }
 }
@@ -246,5 +246,24 @@ fn a_young_forecast_keeps_roughly_to_its_level() {
         let rate = |seed| exception_rate(&draws(Model::garch(), seed, count + 10), LEVEL, count);
         let rate = (0..1000).map(rate).sum::<f64>() / 1000.0;
         assert!((0.015..most).contains(&rate), "{count}: {rate}");
+    }
+}
+
+#[test]
+fn rare_jumps_that_recur_count_in_es_however_large_they_are() {
+    for (carry, jump, every) in [(-20.0, 1000.0, 100), (0.0, 100.0, 100), (0.0, 50.0, 150), (0.0, 1e5, 200)] {
+        let noise = draws(Model::normal(), 8, 3050).into_iter().zip(1..);
+        let mut losses: Vec<f64> = noise.map(|(it, day)| if day % every == 0 { jump } else { carry + it }).collect();
+        let (found, exact) = (trained(&losses).risk(0).es, Risk::of(&mut losses, LEVEL).unwrap().es);
+        assert!((0.75..1.5).contains(&(found / exact)), "{jump} in {every}: {found} for {exact}");
+    }
+}
+
+#[test]
+fn on_a_coarse_tick_es_never_falls_as_the_level_rises() {
+    let mut forecaster = Forecaster::new(&[0.975, 0.99, 0.95].map(|level| Level::new(level).unwrap()));
+    for loss in draws(Model::garch(), 9, 20_000) {
+        forecaster.observe((0.4 * loss).round(), None);
+        assert!([2, 0, 1].map(|index| forecaster.risk(index).es).is_sorted());
     }
 }
