@@ -119,6 +119,9 @@ pub struct SeriesFacts {
     /// How much more a book has lost in its open period, trade by trade, than its present positions would have.
     #[serde(default)]
     pub loss_offset: f64,
+    /// What a book lost in its latest period, on what it held then.
+    #[serde(default)]
+    pub loss_as_held: Option<f64>,
     pub cache: Option<Cache>,
     /// Its algorithms' state was rebuilt, and a break that they found in doing so has yet to be reported.
     pub needs_review: bool,
@@ -239,6 +242,7 @@ impl SeriesFacts {
             shocks,
             period_loss: 0.0,
             loss_offset: 0.0,
+            loss_as_held: None,
             cache: None,
             needs_review: false,
         }

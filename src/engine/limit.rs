@@ -61,6 +61,8 @@ pub struct LimitStatus {
     /// The clock at the latest breach.
     pub last_breach: Option<Time>,
     pub raised: Option<RaisedLimit>,
+    /// The loss that was last held against it is of a period that had not closed.
+    pub is_period_open: bool,
 }
 
 /// A limit that an operator has put in place of the configured one, for a while.

@@ -134,7 +134,7 @@ impl Search {
             }
             Sort::Name => 0.0,
             Sort::Loss => {
-                Some(series.open_loss()).filter(|&loss| loss != 0.0).or(state.history().last().map(|it| it.loss))?
+                Some(series.open_loss()).filter(|&loss| loss != 0.0).or(state.last_loss().map(|it| it.loss))?
             }
             Sort::ForecastEs => state.forecast(warm?)?.es,
             Sort::Es => state.monitors()[warm?].risk()?.es,

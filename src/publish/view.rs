@@ -133,7 +133,7 @@ impl SeriesView {
             doubts: series.doubts().collect(),
             unpriced_share: series.is_book().then(|| track.unpriced_share()),
             open_loss: series.open_loss(),
-            last_loss: track.history().last().map(|entry| entry.loss),
+            last_loss: track.last_loss().map(|entry| entry.loss),
             open_loss_as_traded: (track.loss_offset() != 0.0).then(|| series.open_loss() + track.loss_offset()),
             companions: series.companions().cloned().collect(),
             observations: track.count(),

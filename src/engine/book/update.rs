@@ -148,7 +148,10 @@ impl Book {
                 risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
             } else {
                 risk.observe(&step, self.length, context);
-                (entry != newest).then(|| context.observer.observed(risk));
+                if entry != newest {
+                    risk.check_limits_on_data(entry.time, false, context);
+                    context.observer.observed(risk);
+                }
             }
         }
         let tolerance = match self.length.is_some_and(is_daily) {
@@ -160,7 +163,11 @@ impl Book {
             self.revalue(table, context);
         }
         self.log_close(newest.time, &table.all()[own]);
-        (!newest.is_gap).then(|| context.observer.observed(&table.all()[own].risk));
+        if !newest.is_gap {
+            let risk = &mut table.edit(own).risk;
+            risk.check_limits_on_data(newest.time, false, context);
+            context.observer.observed(risk);
+        }
     }
 
     fn log_close(&mut self, time: Time, series: &Series) {

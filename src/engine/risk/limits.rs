@@ -47,17 +47,19 @@ impl RiskState {
         })
     }
 
-    /// A new period's loss over the limit is a new breach, though the last period's was acknowledged.
-    pub(super) fn forget_acknowledged_loss(&mut self) {
-        let status = self.limits.get_mut(Measure::Loss as usize).filter(|status| status.acknowledged_share.is_some());
-        status.into_iter().for_each(|status| status.acknowledged_share = Some(0.0));
-    }
-
-    /// A warm start is held against the limits once, at its end.
-    pub(super) fn check_limits_on_data(&mut self, time: Time, context: &mut Context<'_>) {
-        if !context.arrival.warm_start && self.settings.has_limits() {
-            self.check_limits(time, context);
+    /// Checks the limits after a mark or a close. A warm start is held against them once, at its end.
+    pub(in crate::engine) fn check_limits_on_data(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
+        if context.arrival.warm_start || !self.settings.has_limits() {
+            return;
         }
+        self.limits.resize_with(Measure::ALL.len(), LimitStatus::default);
+        let is_over = self.limit(Measure::Loss).is_some_and(|limit| self.period_loss > limit);
+        let status = &mut self.limits[Measure::Loss as usize];
+        // Each period that loses more than the limit is a breach of its own.
+        if !std::mem::replace(&mut status.is_period_open, is_open) && is_over {
+            status.state = status.state.min(LimitState::Warning);
+        }
+        self.check_limits(time, context);
     }
 
     pub(in crate::engine) fn check_limits(&mut self, time: Time, context: &mut Context<'_>) {

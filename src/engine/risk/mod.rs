@@ -66,6 +66,8 @@ pub struct RiskState {
     /// The share of a book's risk that its figures leave out.
     pub(super) unpriced_share: f64,
     shocks: ShockRecord,
+    /// What a book lost in its latest period, since its history is on today's positions.
+    loss_as_held: Option<f64>,
     needs_review: bool,
 }
 
@@ -99,6 +101,7 @@ impl RiskState {
             limits: Vec::new(),
             unpriced_share: 0.0,
             shocks: ShockRecord::default(),
+            loss_as_held: None,
             needs_review: false,
             settings,
         };
@@ -138,7 +141,12 @@ impl RiskState {
         }
         self.check_sanity(loss.time, horizon, context);
         self.end_period(loss.loss);
-        self.check_limits_on_data(loss.time, context);
+        // A book checks its limits itself, once it has revalued its quantities.
+        if self.is_book {
+            self.loss_as_held = Some(self.period_loss);
+        } else {
+            self.check_limits_on_data(loss.time, false, context);
+        }
         standing
     }
 
@@ -154,15 +162,12 @@ impl RiskState {
         }
         let standing = self.analyse_gap(&loss, since, context);
         self.end_period(loss.loss);
-        self.check_limits_on_data(loss.time, context);
+        self.check_limits_on_data(loss.time, false, context);
         standing
     }
 
     /// `loss` is the period's on the positions of its end.
     pub(super) fn end_period(&mut self, loss: f64) {
-        if self.open_day.is_none() && loss + self.loss_offset != self.period_loss {
-            self.forget_acknowledged_loss();
-        }
         (self.open_day, self.period_loss) = (None, loss + std::mem::take(&mut self.loss_offset));
     }
 
@@ -176,7 +181,7 @@ impl RiskState {
         let Some(loss) = open.confirmed else { return };
         self.check_open_shock(open, context);
         (self.open_day, self.period_loss) = (open.marks.map(|marks| (loss, marks)), loss + self.loss_offset);
-        self.check_limits_on_data(open.time, context);
+        self.check_limits_on_data(open.time, true, context);
     }
 
     /// Returns how many times the usual a loss at that time of day is expected to be.
@@ -317,6 +322,11 @@ impl RiskState {
 
     pub fn horizon(&self) -> Option<Span> {
         self.horizon
+    }
+
+    /// The loss of the latest period that has closed, which for a book is on what it held then.
+    pub fn last_loss(&self) -> Option<TimedLoss> {
+        self.history.last().map(|last| TimedLoss { loss: self.loss_as_held.unwrap_or(last.loss), ..last })
     }
 
     pub fn history(&self) -> &History {

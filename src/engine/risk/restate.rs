@@ -75,7 +75,19 @@ impl RiskState {
         if !is_same_forecast || cause == Cause::Revision && !changed.is_empty() || forgotten == 0 {
             self.earlier_forecasters.clear();
         }
-        let new = self.rerun(&moves, forgotten, &changed);
+        let before = |moves: &[Move], other: &[Move]| {
+            moves
+                .iter()
+                .take_while(|it| other.first().is_some_and(|first| it.time < first.time))
+                .filter(|it| !it.is_gap)
+                .count() as u64
+        };
+        // A book's past begins where its members' does, and periods that leave or join it there have been counted.
+        let left_out = match self.is_book {
+            true => (forgotten + before(&old_moves, &moves)).saturating_sub(before(&moves, &old_moves)),
+            false => forgotten,
+        };
+        let new = self.rerun(&moves, left_out, &changed);
         let time = context.arrival.clock.or(self.history.newest_time()).unwrap_or_default();
         if moves.is_empty() {
             self.end_alarms(Outcome::Unwatched, time, context);
@@ -183,6 +195,10 @@ impl RiskState {
         // A trade does not change what the book lost in a period that has closed.
         if self.open_day.is_none() && changed_from.is_some() && (old.is_some() || !self.is_book || self.count == 0) {
             self.period_loss = fresh.period_loss;
+        }
+        let (was, is) = (self.history.last(), fresh.history.last());
+        if was.map(|it| it.time) != is.map(|it| it.time) || old.is_some() && was != is {
+            self.loss_as_held = None;
         }
         (self.history, self.shape, self.forecaster) = (fresh.history, fresh.shape, fresh.forecaster);
         (self.count, self.stressed, self.needs_review) = (fresh.count, stressed, false);

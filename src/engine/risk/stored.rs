@@ -60,7 +60,7 @@ impl RiskState {
             ..Past::of(losses.into_iter().map(timed))
         };
         (facts.count, facts.horizon, facts.period_loss) = (self.count, self.horizon, self.period_loss);
-        facts.loss_offset = self.loss_offset;
+        (facts.loss_offset, facts.loss_as_held) = (self.loss_offset, self.loss_as_held);
         facts.levels = self.monitors.iter().map(|monitor| monitor.record.clone()).collect();
         (facts.limits, facts.shocks, facts.needs_review) =
             (self.limits.clone(), self.shocks.clone(), self.needs_review);
@@ -126,6 +126,7 @@ impl RiskState {
             state.rebuild();
         }
         (state.period_loss, state.loss_offset) = (facts.period_loss, facts.loss_offset);
+        state.loss_as_held = facts.loss_as_held;
         state.open_day = open.and_then(|open| open.confirmed.zip(open.marks));
         state
     }

@@ -365,3 +365,24 @@ fn a_sensitivity_without_a_feed_is_not_weighed_as_money() {
     let run = Run::new(rules).replay(closes("A", &market(1, 1, 500, 0)[0]));
     assert_eq!(run.track("book").unpriced_share(), 1.0);
 }
+
+#[test]
+fn a_book_of_quantities_has_each_days_real_loss_and_one_breach_for_each_day_over_its_limit() {
+    let mut losses = regimes(7, &[(1600, 0.01)]);
+    losses.extend([0.3, 0.3]);
+    let values = prices(&losses);
+    let (records, worth) = (closes("A", &values), values[1600]);
+    let limits = format!("loss_limit = {}\nes_limit = {}", 0.1 * worth, 0.03 * worth);
+    let mut rules = desk(&[&format!("match = 'book'\n{limits}")], &[]);
+    rules.books.insert("book".into(), serde_json::from_str(r#"{"A": {"quantity": 1}}"#).unwrap());
+    let mut run = Run::new(rules);
+    run.warm_start(records[..1601].iter().copied(), weekday(1601));
+    for day in [1601, 1602] {
+        run.events.clear();
+        run.post([records[day]], weekday(day) + Span::HOUR.times(22));
+        run.restart();
+        assert_close(run.track("book").last_loss().unwrap().loss, values[day - 1] - values[day]);
+        assert_eq!((run.told("book", "limit_breach").len(), run.told("book", "limit_cleared").len()), (1, 0));
+        assert_eq!(run.track("book").count(), day as u64);
+    }
+}

@@ -111,7 +111,7 @@ pub struct Recording {
 impl Recording {
     /// Call after each loss of each series.
     pub fn observe(&mut self, state: &RiskState) {
-        let Some(entry) = state.history().last() else { return };
+        let Some(entry) = state.last_loss() else { return };
         let allowance = (FIRST_ALLOWANCE >> self.halvings).max(LEAST_ALLOWANCE);
         let recorder = self.series.entry(state.name().clone()).or_default();
         self.rows -= recorder.rows();
