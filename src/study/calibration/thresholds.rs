@@ -16,7 +16,7 @@ const SHORTEST_BLOCK: usize = 20;
 /// they keep more in hand. So do falls, because a false rise is often followed by one.
 const AIMS: [[f64; 5]; 2] = [[0.85, 0.85, 0.88, 0.75, 0.55], [0.2; 5]];
 /// Shorter references aim lower by this factor. They mostly belong to young series, which are fitted less often than here.
-const SHORT_AIM: f64 = 0.65;
+const SHORT_AIM: f64 = 0.37;
 
 /// For rises and then falls, at each budget.
 pub fn thresholds(model: Model, reference: usize, effort: Effort) -> [[f64; 5]; 2] {
