@@ -26,7 +26,9 @@ mod recovery;
 mod snapshot;
 
 pub use backup::back_up;
-pub use directory::{DEFAULT_DIR, FORMAT, StateDir};
+#[cfg(feature = "kafka")]
+pub use directory::FORMAT;
+pub use directory::{DEFAULT_DIR, StateDir};
 pub use journal::{Filter, Journal, JournalEnd, Page, SharedJournal, check_kind};
 pub use ledger::{Answer, Cursor, Entry, Key, Ledger};
 pub use log::{Log, Syncer};

@@ -176,7 +176,8 @@ fn https_is_trusted_by_the_roots_of_the_system_and_no_others() {
     daemon.await_log("invalid peer certificate");
     drop(daemon);
     let daemon = Daemon::spawn(Daemon::command(&home, &config).env("SSL_CERT_FILE", certificate));
-    daemon.await_metric("webhook_messages_total{webhook=\"desk\"}", 1);
+    // An event is no tick, so it is refused, but only once the handshake has passed.
+    daemon.await_log("the receiver answered 422");
 }
 
 #[test]

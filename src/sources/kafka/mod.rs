@@ -15,12 +15,16 @@ mod sink;
 mod topics;
 
 use anyhow::Result;
-pub use config::{Group, Kafka};
+#[cfg(feature = "kafka")]
+use config::Group;
+pub use config::Kafka;
 
 use super::{Source, SourceConfig};
 
 /// The `source` labels of the topic of records, and of the topic of events.
+#[cfg(feature = "kafka")]
 pub const RECORDS: &str = "kafka";
+#[cfg(feature = "kafka")]
 pub const EVENTS: &str = "kafka-events";
 
 impl SourceConfig for Kafka {
