@@ -209,8 +209,9 @@ impl Detector {
         let losses = self.losses.newest_slices(usize::MAX).concat();
         // Soon after a start or a break every loss is needed, so the lag grows with the time since.
         let most_lag = (self.seen - self.resumed_at) as usize / 3;
-        let past = &losses[..losses.len() - self.settings.lag().min(most_lag)];
-        let past = &past[past.len().saturating_sub(reference)..];
+        let end = losses.len() - self.settings.lag().min(most_lag);
+        let start = end.saturating_sub(reference);
+        let mut past = losses[start..end].to_vec();
 
         self.change = self.change.filter(|&(_, began)| self.seen - began < self.losses.capacity() as u64);
         let change = self.change.map(|(direction, began)| {
@@ -218,7 +219,10 @@ impl Detector {
             let lag = (5 * self.settings.lag()).min(most_lag);
             (direction, &losses[losses.len() - (self.seen - began) as usize..losses.len() - lag])
         });
-        self.cusums.fit(design, level, past, change);
+        if let Some((Direction::Up, began)) = self.change {
+            spread::soften_rise(&mut past, (losses.len() - (self.seen - began) as usize).saturating_sub(start), level);
+        }
+        self.cusums.fit(design, level, &past, change);
 
         let known = change.map_or(past.len(), |(_, since)| since.len());
         let caution = change.map_or(1.0, |_| 1.0 + design.caution / (known as f32 + CAUTION_OFFSET));

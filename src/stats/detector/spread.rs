@@ -15,6 +15,10 @@ const FEWEST_BEYOND: usize = 3;
 /// The usual size is at least the root mean square over this. On a series that seldom moves, the mean alone would make
 /// every move look like a crash.
 const MOST_ROOT_PER_SIZE: f32 = 1.5;
+/// A rise within the reference is scaled down to this many times the size before it.
+const LARGEST_STEP: f32 = 4.0;
+/// The size before a rise is judged from at least this many losses.
+const FEWEST_BEFORE: usize = 20;
 /// After a fall the spread stays this much above the new one, since calm spells end.
 const FALL_MARGIN: f32 = 1.5;
 
@@ -61,6 +65,21 @@ impl Spread {
         let with_size = |usual: f32| smaller(usual * per(self.size), f32::MAX) * size;
         let tail = |usual: f32, recent: f32| larger(moved(usual, recent), with_size(usual));
         Self { size, var: tail(self.var, since.var), own_var: tail(self.own_var, since.own_var), ..self }
+    }
+}
+
+/// Scales down the losses from `rise` on, if they are far larger than those before.
+///
+/// A reference with so large a step in it would pass for wild clustering and a heavy tail, and hide a further rise.
+pub fn soften_rise(reference: &mut [f32], rise: usize, level: Level) {
+    let (before, since) = reference.split_at_mut(rise.min(reference.len()));
+    if before.len() < FEWEST_BEFORE || since.is_empty() {
+        return;
+    }
+    let (Spread { centre, size, .. }, _) = Spread::of(before, None, level);
+    let share = LARGEST_STEP * size * per(Spread::of(since, Some(centre), level).0.size);
+    if 0.0 < share && share < 1.0 {
+        since.iter_mut().for_each(|loss| *loss = centre + share * (*loss - centre));
     }
 }
 

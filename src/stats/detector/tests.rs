@@ -136,3 +136,13 @@ fn a_stored_detector_carries_on_as_the_original_does() {
         assert_eq!((stored.observe(loss), stored.ratio()), (kept.observe(loss), kept.ratio()));
     }
 }
+
+#[test]
+fn a_very_large_rise_does_not_hide_the_next_at_any_level() {
+    for level in [0.975, 0.99, 0.999] {
+        let settings = DetectorSettings { level: Level::new(level).unwrap(), ..DetectorSettings::default() };
+        let count =
+            |scale| runs_with_a_rise(settings, 1300, |seed| stretches(seed, &[(1200, 1.0), (100, 10.0), (100, scale)]));
+        assert!(count(40.0) >= 17 && count(10.0) <= 1, "{level}: {} and {}", count(40.0), count(10.0));
+    }
+}
