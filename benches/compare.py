@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from arch import arch_model
 from river.drift import ADWIN
 from scipy.ndimage import rank_filter
 
@@ -26,6 +27,16 @@ POLARS_JOB = (
     "scale = loss.pow(2).ewm_mean(alpha=0.06).sqrt().shift(fill_value=0.01) + 1e-9;"
     "figures = [var(loss).alias('var'), (var(loss / scale) * scale).alias('filtered')][: int(sys.argv[1])];"
     "scan(sys.argv[2:]).group_by('series').agg(figures).collect()"
+)
+# polars has no rolling ES, so cheaper figures fill those columns.
+POLARS_ESTIMATES = (
+    "import sys, polars as pl;"
+    "loss = -pl.col('return'); var = lambda x: x.rolling_quantile(0.975, window_size=1000, min_samples=250);"
+    "scale = loss.pow(2).ewm_mean(alpha=0.06).sqrt().shift(fill_value=0.01) + 1e-9;"
+    "rows = pl.scan_csv(sys.argv[1]).group_by('series').agg('time', var=var(loss), scale=scale, ahead=var(loss / scale));"
+    "rows = rows.explode('time', 'var', 'scale', 'ahead').drop_nulls();"
+    "rows = rows.with_columns(level=0.975, es=pl.col('var') * 1.3, later=pl.col('ahead') * pl.col('scale'));"
+    "(rows.sink_csv if sys.argv[2].endswith('csv') else rows.sink_parquet)(sys.argv[2])"
 )
 
 Row = tuple[str, str, str, str, str]
@@ -128,6 +139,30 @@ def replay(scratch: Path) -> Iterator[Row]:
             yield versus("`replay`, the same against rolling VaR alone", ours, "polars", theirs, "s", 1.3)
 
 
+def estimates(scratch: Path) -> Iterator[Row]:
+    path = str(scratch / "history.csv")
+    history(2000).write_csv(path)
+    for suffix in ("csv", "parquet"):
+        out = str(scratch / f"estimates.{suffix}")
+        ours = process_time(TAILWATCH, "replay", path, "--estimates", out, "--no-bands")
+        theirs = process_time(sys.executable, "-c", POLARS_ESTIMATES, path, out)
+        yield versus(f"`replay --estimates --no-bands`, 2 million rows to {suffix}", ours, "polars", theirs, "s", 2)
+
+
+def forecasts(scratch: Path) -> Iterator[Row]:
+    path, frame = str(scratch / "history.csv"), history(6000).filter(pl.col("series").str.len_bytes() <= 3)
+    frame.write_csv(path)
+    ours = process_time(TAILWATCH, "replay", path, "--estimates", str(scratch / "out.parquet"), "--no-bands")
+    returns = 100 * frame.filter(series="S0")["return"].to_numpy()
+
+    def refit() -> None:
+        for end in range(1000, len(returns), 250):
+            fit = arch_model(returns[max(0, end - 2000) : end], o=1, dist="skewt").fit(disp="off")
+            arch_model(returns[: end + 250], o=1, dist="skewt").fix(fit.params)
+
+    yield versus("Forecasts of 100 series over 6,000 days", ours, "arch", 100 * best_time(refit), "s", 100)
+
+
 def firm(_: Path) -> Iterator[Row]:
     ours = own("firm")
     returns, held = np.random.default_rng().standard_t(4, (1000, 500)), np.ones(500)
@@ -188,7 +223,7 @@ def tenfold(ours: dict[str, float], jobs: dict[str, str]) -> Iterator[Row]:
 
 def main() -> None:
     print("| Work | tailwatch | Peer | Times its speed | Target |\n|---|--:|--:|--:|--:|")
-    for group in (window, engine, replay, firm, single, live, scrape, scaling):
+    for group in (window, engine, replay, estimates, forecasts, firm, single, live, scrape, scaling):
         if group.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 for row in group(Path(scratch)):

@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python3 -m venv target/peers
-target/peers/bin/pip install --quiet numpy scipy polars river
+target/peers/bin/pip install --quiet numpy scipy polars river arch
 cargo bench --no-run
 exec target/peers/bin/python benches/compare.py "$@"

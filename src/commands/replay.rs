@@ -40,6 +40,9 @@ pub struct Replay {
     /// Keep only every Nth row of each series' estimates, and the last
     #[arg(long, value_name = "N", default_value = "1", requires = "estimates")]
     every: NonZeroU64,
+    /// Leave the bands out of the estimates, which is several times quicker
+    #[arg(long, requires = "estimates")]
+    no_bands: bool,
     /// Report events, estimates and charts from this date or time on, with the history before it as their warm-up
     #[arg(long, value_name = "TIME")]
     since: Option<Time>,
@@ -112,9 +115,10 @@ impl Replay {
         let mut replayed = history.replay(&rules, || {
             let create = |path: &PathBuf| {
                 let is_parquet = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet"));
+                let begin = if is_parquet { Estimates::parquet } else { Estimates::csv };
                 File::create(path)
                     .map(BufWriter::new)
-                    .and_then(if is_parquet { Estimates::parquet } else { Estimates::csv })
+                    .and_then(|file| begin(file, !self.no_bands))
                     .with_context(|| path.display().to_string())
             };
             Ok(Output {

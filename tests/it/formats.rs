@@ -159,6 +159,18 @@ fn estimates_in_parquet_are_those_in_csv() {
 }
 
 #[test]
+fn estimates_without_bands_have_the_other_columns_unchanged() {
+    let scratch = Scratch::new();
+    let file = scratch.write("a.jsonl", History::with_breaks(2, 900).text());
+    let without_bands = |cells: &Vec<String>| [&cells[..5], &cells[9..]].concat();
+    let expected: Vec<_> = scratch.estimates(&[&file]).iter().map(without_bands).collect();
+    assert_eq!(scratch.estimates(&[&file, "--no-bands"]), expected);
+    assert!(
+        scratch.read("estimates.csv").starts_with("time,series,level,var,es,cusum_ratio,forecast_var,forecast_es\n")
+    );
+}
+
+#[test]
 fn a_field_mapping_takes_the_mid_of_bid_and_ask() {
     let (mapping, mut batch): (Mapping, _) =
         (toml::from_str("series = 's'\nbid = 'b'\nask = 'a'").unwrap(), Batch::default());

@@ -13,19 +13,20 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
-use super::{Estimate, FIGURES};
+use super::{Column, Estimate};
 
 const GROUP_ROWS: usize = 1 << 17;
 
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
+    columns: Vec<Column>,
     /// The rows of the row group that is not written yet.
     rows: Vec<Estimate>,
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
-    pub fn new(out: W) -> Result<Self> {
-        let figures: String = FIGURES.iter().map(|(name, _)| format!("required double {name};")).collect();
+    pub fn new(out: W, columns: Vec<Column>) -> Result<Self> {
+        let figures: String = columns.iter().map(|(name, _)| format!("required double {name};")).collect();
         let schema = format!(
             "message estimates {{ required int64 time (TIMESTAMP(NANOS, true)); required binary series (STRING); {figures} }}"
         );
@@ -35,11 +36,12 @@ impl<W: Write + Send> ParquetWriter<W> {
             .set_column_dictionary_enabled("series".into(), true);
         let file =
             SerializedFileWriter::new(out, Arc::new(parse_message_type(&schema)?), Arc::new(properties.build()))?;
-        Ok(Self { file, rows: Vec::new() })
+        Ok(Self { file, columns, rows: Vec::new() })
     }
 
-    pub fn write(&mut self, rows: Vec<Estimate>) -> Result<()> {
-        self.rows.extend(rows);
+    /// Takes the rows out of `rows`.
+    pub fn write(&mut self, rows: &mut Vec<Estimate>) -> Result<()> {
+        self.rows.append(rows);
         if self.rows.len() >= GROUP_ROWS { self.write_group() } else { Ok(()) }
     }
 
@@ -55,7 +57,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         let (mut group, rows) = (self.file.next_row_group()?, self.rows.iter());
         write_column::<Int64Type, _>(&mut group, rows.clone().map(|row| row.time.0))?;
         write_column::<ByteArrayType, _>(&mut group, rows.clone().map(|row| ByteArray::from(row.series.as_str())))?;
-        for (_, figure) in FIGURES {
+        for (_, figure) in &self.columns {
             write_column::<DoubleType, _>(&mut group, rows.clone().map(figure))?;
         }
         group.close()?;
