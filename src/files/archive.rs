@@ -1,4 +1,4 @@
-//! The text of one file of a zip archive, or of one sheet of a workbook, which is written out as CSV.
+//! The text of one file of a zip archive, or of one sheet of a workbook.
 
 use std::{
     fs::File,
@@ -8,10 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{Data, Range, Reader, SheetVisible};
 use zip::ZipArchive;
 
-use super::open::{self, Bytes};
+use super::{
+    open::{self, Bytes},
+    workbook::Workbook,
+};
 use crate::record::{ReadOptions, excerpt};
 
 /// A workbook is held in memory, so it may be only this large unpacked.
@@ -30,7 +32,11 @@ pub fn open(path: &Path, options: &ReadOptions) -> Result<Bytes> {
         let is_small = zip.decompressed_size().is_none_or(|size| size <= MOST_WORKBOOK_BYTES);
         ensure!(is_small, "the workbook is larger than 1 GiB unpacked: save its sheet as CSV");
     }
-    Ok(Box::new(Cursor::new(as_csv(&sheet(path, options)?)?)))
+    let bytes = std::fs::read(path)?;
+    let mut workbook = Workbook::open(&bytes)?;
+    let (names, likely) = (workbook.names(), workbook.likely_sheets(options));
+    let name = &names[choose(&names, &likely, "sheet", options)?];
+    Ok(Box::new(Cursor::new(workbook.as_csv(name, options)?)))
 }
 
 /// The index of the part that `--sheet` names, or else of the only `likely` one.
@@ -86,54 +92,5 @@ impl Read for Pieces {
             self.piece = Cursor::new(self.pieces.recv().unwrap_or(Ok(Vec::new()))?);
         }
         self.piece.read(buffer)
-    }
-}
-
-fn sheet(path: &Path, options: &ReadOptions) -> Result<Range<Data>> {
-    let bytes = std::fs::read(path)?;
-    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..]))
-        .context("the workbook is damaged or locked with a password")?;
-    let names = workbook.sheet_names();
-    let is_visible = |&index: &usize| workbook.sheets_metadata()[index].visible == SheetVisible::Visible;
-    let visible: Vec<usize> = (0..names.len()).filter(is_visible).collect();
-    // A sheet of notes or a chart has no column of numbers.
-    let has_table = |&index: &usize| {
-        let is_number = |cell: &Data| {
-            matches!(cell, Data::Int(_) | Data::Float(_))
-                || matches!(cell, Data::String(text) if text.starts_with(|first: char| first.is_ascii_digit()))
-        };
-        let rows = |range: Range<Data>| range.rows().filter(|row| row.iter().any(is_number)).take(3).count();
-        workbook.worksheet_range(&names[index]).is_ok_and(|range| rows(range) == 3)
-    };
-    let is_settled = visible.len() == 1 || options.sheet.is_some();
-    let likely = if is_settled { visible } else { visible.into_iter().filter(has_table).collect() };
-    Ok(workbook.worksheet_range(&names[choose(&names, &likely, "sheet", options)?])?)
-}
-
-/// Each row keeps its number as its line's.
-fn as_csv(range: &Range<Data>) -> Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(vec![b'\n'; range.start().map_or(0, |(row, _)| row as usize)]);
-    range.rows().try_for_each(|row| writer.write_record(row.iter().map(cell_text)))?;
-    Ok(writer.into_inner()?)
-}
-
-fn cell_text(cell: &Data) -> String {
-    match cell {
-        // A fourth decimal keeps 34.559 from being thousands where cells of text have decimal commas.
-        Data::Float(number) => match number.to_string() {
-            text if text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3) => text + "0",
-            text => text,
-        },
-        Data::DateTime(time) => {
-            let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
-            let (date, clock) =
-                (format!("{year:04}-{month:02}-{day:02}"), format!("{hour:02}:{minute:02}:{second:02}.{milli:03}"));
-            match time.as_f64() {
-                days if days < 1.0 => clock,
-                days if days.fract() == 0.0 => date,
-                _ => format!("{date} {clock}"),
-            }
-        }
-        other => other.to_string().replace(['\n', '\r'], " "),
     }
 }

@@ -12,6 +12,7 @@ mod reader;
 mod sequence;
 mod skips;
 mod stamp;
+mod workbook;
 
 use std::{
     path::{Path, PathBuf},

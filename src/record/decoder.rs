@@ -1,6 +1,6 @@
 //! Bytes in, records and rejections out: the one reader of files, requests, followed files and streams.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -101,6 +101,7 @@ impl Decoder {
         if self.rows.has_moved_on && self.lines.count() > 0 {
             return Ok(());
         }
+        let proven = self.table().filter(|_| self.rows.is_judged).map(|table| table.layout.values.clone());
         let (is_history, rows) = (self.rows.origin.is_history, &mut self.rows);
         let has_only_returns = !head.contains(&b'\n') && head.trim_ascii_end().contains(&b'\r');
         self.lines.terminator = if has_only_returns { b'\r' } else { b'\n' };
@@ -138,7 +139,14 @@ impl Decoder {
             table.first_line += rows.line_base;
             (State::Table(table.into()), notes)
         };
-        (rows.is_judged, rows.has_moved_on) = (true, false);
+        // Live rows cannot be taken back once later ones show the mistake. A rotated file carries on the one before.
+        if let Some(Table { unproven: Some(doubt), layout, .. }) = self.table()
+            && !is_history
+            && proven.as_ref() != Some(&layout.values)
+        {
+            bail!("{doubt}");
+        }
+        (self.rows.is_judged, self.rows.has_moved_on) = (true, false);
         Ok(())
     }
 

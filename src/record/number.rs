@@ -57,12 +57,24 @@ pub(crate) fn mid(bid: f64, ask: f64) -> Option<f64> {
     (bid != 0.0 && ask != 0.0).then(|| bid.midpoint(ask))
 }
 
-/// Whether a cell is a number with either decimal mark.
+/// A cell as a number with either decimal mark.
+pub(crate) fn with_any_mark(cell: &str) -> Option<Number> {
+    DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell))
+}
+
 pub(crate) fn is_number(cell: &str) -> bool {
-    DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell)).is_some()
+    with_any_mark(cell).is_some()
+}
+
+/// The sign or code of a currency that a cell or a name holds.
+pub(crate) fn currency(text: &str) -> Option<&str> {
+    text.matches(CURRENCY_SIGNS).next().or_else(|| CURRENCY_CODES.iter().copied().find(|code| text.contains(code)))
 }
 
 impl DecimalMark {
+    pub(crate) const DOUBT: &str =
+        "its mark could be a decimal mark or group thousands: give --decimal point or --decimal comma";
+
     /// Also reads `$1,234.50`, `(12.5)`, `12.5-`, `1.2%`, `15bp` and `34.5k`.
     #[inline]
     pub(crate) fn parse(self, cell: &str) -> Option<Number> {

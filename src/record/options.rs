@@ -35,6 +35,9 @@ pub struct ReadOptions {
     /// The column of series names, by name or position; several, such as Desk,Symbol; or `none`
     #[arg(long, value_name = "NAME")]
     pub series_column: Option<String>,
+    /// Columns that seem to give a currency, sign, side or zone, and have no bearing on the values
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub ignore: Vec<String>,
     /// Column names, for a file that has none: time,open,high,low,close
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub header: Vec<String>,
@@ -69,10 +72,10 @@ pub struct ReadOptions {
     #[arg(long, value_parser = TimeZone::get)]
     #[serde(with = "jiff::fmt::serde::tz::optional")]
     pub zone: Option<TimeZone>,
-    /// The unit of times that are plain numbers: s, ms, us, ns, or days for a spreadsheet's dates
+    /// The unit of times that are plain numbers: s, ms, us, ns, ticks for .NET's, or days for a spreadsheet's dates
     #[arg(long, value_parser = by_name::<TimeUnit>)]
     pub time_unit: Option<TimeUnit>,
-    /// The day of a file whose times count from midnight
+    /// The day from whose start the times count
     #[arg(long)]
     pub date: Option<Date>,
     /// The text encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
@@ -131,7 +134,7 @@ impl ReadOptions {
                     columns.push(text);
                     columns.clone().into()
                 }
-                "header" | "missing" => text.split(',').collect(),
+                "header" | "missing" | "ignore" => text.split(',').collect(),
                 "table" | "divide_by" | "add" | "allow_repeats" => text.parse().unwrap_or(Value::String(text)),
                 _ => text.into(),
             };

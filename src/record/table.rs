@@ -49,7 +49,7 @@ impl Layout {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct ValueColumn {
     pub index: usize,
     /// The column of asks, if `index` is that of bids.
@@ -83,6 +83,8 @@ pub(crate) struct Table {
     pub needs_value: bool,
     /// It has the documented form of records, and is taken at its word.
     pub is_records: bool,
+    /// What is assumed of the values that too few rows were seen to bear out, and the option that settles it.
+    pub unproven: Option<String>,
     /// How many cells without a value were passed over.
     pub empty_cells: u64,
     pub last_time: LastTime,

@@ -29,6 +29,8 @@ pub enum TimeUnit {
     Ns,
     /// A spreadsheet's serial date.
     Days,
+    /// .NET's tenths of a microsecond since the year 1.
+    Ticks,
 }
 
 impl TimeUnit {
@@ -48,6 +50,7 @@ impl TimeUnit {
             Self::Ms => Span::MILLISECOND.0,
             Self::Us => 1_000,
             Self::Ns => 1,
+            Self::Ticks => 100,
             Self::Days => Span::DAY.0,
         }
     }
@@ -55,6 +58,9 @@ impl TimeUnit {
 
 /// As an epoch, a smaller number falls before March 1973.
 pub(crate) const LEAST_EPOCH: u64 = 100_000_000;
+
+/// The first day of 1970 as a spreadsheet's serial date.
+pub(crate) const SERIAL_1970: u64 = 25_569;
 
 /// What a time that is only a number means.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -124,6 +130,7 @@ impl TimeNotation {
                 return count.nanoseconds(TimeUnit::of_epoch(count.whole)).map(Time);
             }
             (Digits::Counted(TimeUnit::Days), Some(count)) => count.serial_date()?,
+            (Digits::Counted(TimeUnit::Ticks), Some(count)) => count.dotnet_time()?,
             (Digits::Counted(unit), Some(count)) => return count.nanoseconds(unit).map(Time),
             (Digits::SinceMidnight(date, unit), Some(count)) => Written::at(date, count.nanoseconds(unit)?),
             (Digits::SinceMidnight(date, _), None) => calendar::on(date, bytes)?,
@@ -301,10 +308,15 @@ impl Count {
         Some(if self.negative { -size } else { size })
     }
 
+    fn dotnet_time(self) -> Option<Written> {
+        const TICKS_BEFORE_1970: i64 = 621_355_968_000_000_000;
+        let ticks = i64::try_from(self.whole).ok().filter(|_| !self.negative)? - TICKS_BEFORE_1970;
+        Some(Written { day: 0, clock: Some(ticks.checked_mul(TimeUnit::Ticks.nanoseconds())?), offset: None })
+    }
+
     /// Spreadsheets count days from 1899-12-30, and write too few digits for more than whole seconds.
     fn serial_date(self) -> Option<Written> {
-        const DAYS_BEFORE_1970: i64 = 25_569;
-        let day = i64::try_from(self.whole).ok().filter(|_| !self.negative)? - DAYS_BEFORE_1970;
+        let day = i64::try_from(self.whole).ok().filter(|_| !self.negative)? - SERIAL_1970 as i64;
         let seconds = (self.fraction as f64 / 1e18 * Span::DAY.seconds()).round() as i64;
         Some(Written { day, clock: (seconds > 0).then_some(seconds * Span::SECOND.0), offset: None })
     }

@@ -104,10 +104,7 @@ impl ValueNotation {
             self.decimal =
                 DecimalMark::shown_by(cell).filter(|&mark| mark == DecimalMark::Point || self.point_may_group);
             if self.decimal.is_none() && number::is_number(cell) {
-                let detail = format!(
-                    "the mark in {} could be a decimal mark or group thousands: give --decimal point or --decimal comma",
-                    excerpt(cell)
-                );
+                let detail = format!("{} is unclear, as {}", excerpt(cell), DecimalMark::DOUBT);
                 return Err(Fault::stop(line, Reason::BadValue, detail));
             }
         }

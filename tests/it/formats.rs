@@ -60,13 +60,24 @@ fn other_binary_files_are_named_for_what_they_are() {
     Right::Price.assert_replayed(&[&file, "--encoding", "shift_jis"], "Shift JIS");
 }
 
-/// A workbook with a sheet of notes, and then one of dates and prices under each name.
-fn workbook(names: &[&str]) -> Vec<u8> {
-    let text = |text: &str| format!("<c t='inlineStr'><is><t>{text}</t></is></c>");
-    let sheet = |rows: String| format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
-    let row = |day: &Day| format!("<row><c s='1'><v>{}</v></c><c><v>{}</v></c></row>", 44_928 + day.index, day.price);
-    let prices =
-        sheet(format!("<row>{}{}</row>", text("Day"), text("Close")) + &days().iter().map(row).collect::<String>());
+fn text(text: &str) -> String {
+    format!("<c t='inlineStr'><is><t>{text}</t></is></c>")
+}
+
+fn number(number: f64) -> String {
+    format!("<c><v>{number}</v></c>")
+}
+
+/// A sheet's rows: the names, and then each day's date before its `cells`.
+fn dated_rows(names: &[&str], cells: impl Fn(&Day) -> String) -> String {
+    let row = |day: &Day| format!("<row><c s='1'><v>{}</v></c>{}</row>", 44_928 + day.index, cells(day));
+    let header: String = ["Day"].iter().chain(names).map(|name| text(name)).collect();
+    format!("<sheetData><row>{header}</row>{}</sheetData>", days().iter().map(row).collect::<String>())
+}
+
+/// A workbook with a sheet of notes, and then one with that content under each name.
+fn workbook(names: &[&str], content: &str) -> Vec<u8> {
+    let sheet = |content: &str| format!("<worksheet>{content}</worksheet>");
     let sheets = ["Notes"]
         .iter()
         .chain(names)
@@ -88,21 +99,56 @@ fn workbook(names: &[&str]) -> Vec<u8> {
                 link(2, "worksheet", "worksheets/2.xml")
             ),
         ),
-        ("xl/styles.xml", "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>"),
-        ("xl/worksheets/1.xml", &sheet(format!("<row>{}</row>", text("From a vendor")))),
-        ("xl/worksheets/2.xml", &prices),
+        (
+            "xl/styles.xml",
+            "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/><xf numFmtId='10'/></cellXfs></styleSheet>",
+        ),
+        ("xl/worksheets/1.xml", &sheet(&format!("<sheetData><row>{}</row></sheetData>", text("From a vendor")))),
+        ("xl/worksheets/2.xml", &sheet(content)),
     ])
 }
 
 #[test]
 fn a_workbook_is_read_from_its_only_table_or_the_sheet_that_is_named() {
     let scratch = Scratch::new();
-    let one = scratch.write("one.xlsx", workbook(&["Prices"]));
+    let prices = dated_rows(&["Close"], |day| number(day.price));
+    let one = scratch.write("one.xlsx", workbook(&["Prices"], &prices));
     Right::Price.assert_replayed(&[&one], "one table");
     assert_holds(&succeeds(&["replay", &one]), &["to 2023-03-02"]);
-    let two = scratch.write("two.xlsx", workbook(&["Prices", "More"]));
+    let two = scratch.write("two.xlsx", workbook(&["Prices", "More"], &prices));
     assert_holds(&fails(&["replay", &two]), &["--sheet \"Prices\""]);
     Right::Price.assert_replayed(&[&two, "--sheet", "Prices"], "two tables");
+}
+
+#[test]
+fn a_workbook_is_read_as_it_shows() {
+    let scratch = Scratch::new();
+    let file = |content: String| scratch.write("a.xlsx", workbook(&["Data"], &content));
+    let percent = file(dated_rows(&["Return (%)"], |day| format!("<c s='2'><v>{}</v></c>", day.change)));
+    Right::Price.assert_replayed(&[&percent], "cells formatted as percentages");
+
+    let grouped = |day: &Day| text(&format!("{:.3}", day.pnl / 1000.0));
+    let is_text = |day: &Day| day.index > 30 && day.pnl.abs() >= 1000.0;
+    let mixed = file(dated_rows(&["PnL"], |day| if is_text(day) { grouped(day) } else { number(day.pnl + 0.01) }));
+    assert_holds(&fails(&["replay", &mixed]), &["kept as text", "--decimal comma"]);
+    Right::Pnl.assert_replayed(&[&mixed, "--decimal", "comma"], "text among numbers");
+
+    let formulas = file(dated_rows(&["Close", "PnL"], |day| {
+        number(day.price) + &if day.index > 30 { "<c><f>1+1</f><v/></c>".to_owned() } else { number(day.pnl) }
+    }));
+    assert_holds(&fails(&["replay", &formulas]), &["line 33", "has no result", "--column"]);
+    assert_holds(&fails(&["replay", &formulas, "--column", "PnL"]), &["a formula without a result"]);
+    Right::Price.assert_replayed(&[&formulas, "--column", "Close"], "formulas in another column");
+    let blank = |day: &Day| number(day.price) + "<c t='str'><f>IF(1,T(1))</f><v></v></c>";
+    Right::Price.assert_replayed(&[&file(dated_rows(&["Close", "Note"], blank))], "formulas whose result is empty");
+
+    let pair =
+        |day: &Day| [text("A"), number(day.price), "</row><row><c/>".into(), text("B"), number(day.other)].concat();
+    let merges =
+        days().into_iter().map(|day| format!("<mergeCell ref='A{}:A{}'/>", 2 * day.index + 2, 2 * day.index + 3));
+    let merged =
+        dated_rows(&["Ticker", "Close"], pair) + &format!("<mergeCells>{}</mergeCells>", merges.collect::<String>());
+    Right::BothPrices.assert_replayed(&[&file(merged)], "merged dates");
 }
 
 /// Writes the next column of a row group, with nulls where the iterator has `None`.

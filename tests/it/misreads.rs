@@ -37,6 +37,10 @@ impl Day {
         (start.parse::<DateTime>().unwrap() + (self.index as i64 * minutes).minutes()).strftime(format).to_string()
     }
 
+    fn total(&self) -> f64 {
+        5e6 + days()[..=self.index].iter().map(|day| day.pnl).sum::<f64>()
+    }
+
     fn millis(&self) -> i64 {
         self.time.in_tz("UTC").unwrap().timestamp().as_millisecond()
     }
@@ -196,6 +200,17 @@ fn plain_cases() -> Vec<(String, Right)> {
         (prices("Date,PNL.L,C"), BothPrices),
         (prices("Date,A.Adjusted,A.Close"), Price),
         (prices("Date,Close (adjusted),Close"), Price),
+        (prices("Datum,Bereinigter Schluss,Schluss"), Price),
+        (prices(",Close\n,A,B\nDate"), BothPrices),
+        (table("99% VaR (ET) on a net basis\nDate,Return", |day| format!("{},{}", day.iso(), day.change)), Price),
+        (
+            table("Date,Symbol,Currency,Side,Price", |day| {
+                let side = ["buy", "sell"][day.index % 2];
+                format!("{0},A,USD,{side},${1}\n{0},B,EUR,{side},€{2}", day.iso(), day.price, day.other)
+            }),
+            BothPrices,
+        ),
+        (table("Date,P&L (since inception)", |day| format!("{},{}", day.iso(), day.total())), Pnl),
         (dated("%d%b%Y"), Price),
         (dated("%F").replace("2023-02-01", "2023;5\nQ1 2023;5\n2023-02-01"), Price),
         (dated("%F").replace('\n', "\r"), Price),
@@ -221,7 +236,10 @@ fn doubtful_cases() -> Vec<(String, &'static str, Right)> {
         |day: &Day| if day.pnl.abs() < 1000.0 { day.pnl.to_string() } else { format!("{:.3}", day.pnl / 1000.0) };
     let bar =
         |day: &Day| format!("{},{},{},{},{}", day.iso(), day.price - 0.1, day.price + 0.5, day.price - 0.5, day.price);
-    let mut total = 5e6;
+    let percent = |header| table(header, |day| format!("{},{}", day.iso(), 100.0 * day.change));
+    let labelled = |header, labels: [&str; 2]| {
+        table(header, |day| format!("{},{},{}", day.iso(), labels[day.index % 2], day.price))
+    };
     vec![
         (long("asset"), "--series-column \"asset\"", BothPrices),
         (
@@ -254,13 +272,16 @@ fn doubtful_cases() -> Vec<(String, &'static str, Right)> {
         (dated("%y/%m/%d"), "--date-order ymd", Price),
         (dated("%y%m%d"), "--time-format %y%m%d", Price),
         (dated("%d%m%Y"), "--time-format %d%m%Y", Price),
+        (one("YTD P&L", |day| day.total().to_string()), "--kind cumulative_pnl", Pnl),
+        (one("P&L", |day| day.total().to_string()), "--kind cumulative_pnl", Pnl),
+        (one("Verlust", |day| (-day.pnl).to_string()), "--divide-by=-1", Pnl),
+        (percent("Returns in percent\nDate,return"), "--unit percent", Price),
+        (labelled("Date,Side,Price", ["Bid", "Ask"]), "--ignore \"Side\"", Price),
+        (labelled("Date,Ccy,Price", ["USD", "USDC"]), "--ignore \"Ccy\"", Price),
         (
-            table("Date,YTD P&L", |day| {
-                total += day.pnl;
-                format!("{},{total}", day.iso())
-            }),
-            "--kind cumulative_pnl",
-            Pnl,
+            table("Date,Currency,Close", |day| format!("{0},USD,{1}\n{0},JPY,{2}", day.iso(), day.price, day.other)),
+            "--series-column \"Currency\"",
+            BothPrices,
         ),
         (table("Date,Price,PnL", |day| format!("{},{},{}", day.iso(), day.price, day.pnl)), "--column \"PnL\"", Pnl),
         (table("Date,Alku,Ylin,Alin,Loppu", bar), "--column", Price),
@@ -323,6 +344,16 @@ fn each_stop_names_an_option_that_gives_the_right_figures() {
             "--returns difference --side short",
             Right::Rises,
         ),
+        (
+            table("Date,US 10Y", |day| format!("{},{}", day.iso(), day.price)),
+            "--returns difference --side short",
+            Right::Rises,
+        ),
+        (
+            table("Date,Bund", |day| format!("{},{}%", day.iso(), 100.0 * day.price)),
+            "--returns difference --side short",
+            Right::Rises,
+        ),
         (table("Date,Close", |day| format!("{},{}", day.iso(), pence(day))), "--unit-jumps undo", Right::Price),
         (table("Date,PnL", |day| format!("{0},7\n{0},{1}", day.iso(), day.pnl - 7.0)), "--bar 1d", Right::Pnl),
         (
@@ -330,10 +361,55 @@ fn each_stop_names_an_option_that_gives_the_right_figures() {
             "--allow-repeats",
             Right::Price,
         ),
+        (
+            table("Date,PnL", |day| format!("{},{}", day.iso(), day.pnl)) + "2023-03-03,-999999\n",
+            "--missing=-999999",
+            Right::Pnl,
+        ),
+        (
+            table("Date,return\n,%", |day| format!("{},{}", day.iso(), 100.0 * day.change)),
+            "--unit percent",
+            Right::Price,
+        ),
         (table("Date,PnL", unknown_unit), "--allow-skips", Right::Pnl),
     ];
     for (text, advice, right) in doubtful_cases().into_iter().chain(files_only) {
         assert_advice_works(&text, advice, right);
+    }
+}
+
+#[test]
+fn amounts_that_are_not_of_one_sort_stop_a_file() {
+    let scratch = Scratch::new();
+    let refused = |header, cells: fn(&Day) -> String, cause| {
+        let text = table(header, |day| format!("{},{}", day.iso(), cells(day)));
+        assert_holds(&fails(&["replay", &scratch.write("case.csv", text)]), &[cause]);
+    };
+    refused("Date,Profit,Loss", |day| format!("{},{}", day.pnl.max(0.0), (-day.pnl).max(0.0)), "losses or signs");
+    refused("Date,PnL,Dr/Cr", |day| format!("{},{}", day.pnl.abs(), if day.pnl < 0.0 { 'D' } else { 'C' }), "signs");
+    refused("Date,PnL,Won", |day| format!("{},{}", day.pnl.abs(), day.pnl > 0.0), "holds no loss");
+    refused("Date,PnL", |day| format!("{}{}", ["$", "¥"][day.index % 2], day.pnl), "one currency");
+    refused("Date,PnL,Note", |day| format!("{},{}", day.pnl, if day.index == 40 { "Total" } else { "" }), "line 42");
+}
+
+#[test]
+fn a_stated_zone_or_an_unusual_count_stops_a_file_until_its_times_are_right() {
+    let scratch = Scratch::new();
+    let zoned = |header, zone| {
+        table(header, |day| format!("{},{}{zone}", day.minute("2024-03-05T14:30", 1, "%F %T"), day.price))
+    };
+    let counted = |count: fn(&Day) -> i64| table("Date,Close", |day| format!("{},{}", count(day), day.price));
+    for (text, advice, last) in [
+        (zoned("Time (ET),Close", ""), "--zone America/New_York", "2024-03-05T20:29"),
+        (zoned("All times are EST\nTime,Close", ""), "--zone America/New_York", "2024-03-05T20:29"),
+        (zoned("Time,Close,Timezone", ",Asia/Tokyo"), "--time-column \"Time,Timezone\"", "2024-03-05T06:29"),
+        (counted(|day| day.millis() / 86_400_000), "--time-unit days --date 1970-01-01", "2023-03-02"),
+        (counted(|day| 10_000 * (day.millis() + 62_135_596_800_000)), "--time-unit ticks", "2023-03-02"),
+    ] {
+        assert_advice_works(&text, advice, Right::Price);
+        let (file, options) = (scratch.write("case.csv", &text), arguments(advice));
+        let args: Vec<&str> = [&file].into_iter().chain(&options).map(String::as_str).chain(SETTINGS).collect();
+        assert_holds(&scratch.estimates(&args).last().unwrap()[0], &[last]);
     }
 }
 
@@ -414,8 +490,35 @@ fn a_request_is_read_or_refused_as_a_file_is() {
         }
     }
     let odd_values = "Date,A,B\n2023-01-02,1,2\n2023-01-03,1,2\n2023-01-04,0,2\n2023-01-05,1,-999\n2023-01-06,1,2\n";
-    assert_holds(&post("", odd_values).1, &["\"accepted\":8", "\"rejected\":2", "--missing=-999"]);
+    let odd_values = (10..15).fold(odd_values.to_owned(), |text, day| text + &format!("2023-01-{day},1,2\n"));
+    assert_holds(&post("", &odd_values).1, &["\"accepted\":18", "\"rejected\":2", "--missing=-999"]);
     assert_eq!(post("&colum=Close", &dated("%F")).0, 400);
+}
+
+#[test]
+fn live_rows_are_not_taken_before_they_are_enough_to_be_checked() {
+    let home = Scratch::new();
+    let rows = |text: &str, count: usize| text.split_inclusive('\n').take(1 + count).collect::<String>();
+    let percent = table("Date,Daily Return", |day| format!("{},{}", day.iso(), 100.0 * day.change));
+    let prices = table("Date,Fund", |day| format!("{},{}", day.iso(), day.price));
+    let path = home.write("feed.csv", rows(&prices, 3));
+    let daemon = Daemon::start(&home, &format!("{LIVE_SETTINGS}[[follow]]\nname = 'F'\npath = 'feed.csv'\n"));
+    let post = |query: &str, text: &str| daemon.call("POST", &format!("/api/v1/ticks?series=X{query}"), &[], text);
+    daemon.await_log("whether");
+    for (text, advice) in [(&percent, "--unit percent"), (&prices, "--kind price")] {
+        let (status, answer) = post("", &rows(text, 1));
+        assert_eq!((status, daemon.get("/api/v1/series").trim()), (422, "[]"));
+        assert_holds(&answer, &[advice]);
+    }
+    assert_holds(&post("", "Date,Yield\n2023-01-02,3.9\n").1, &["in the config", "--kind price"]);
+    assert_holds(&post("&unit=percent", &rows(&percent, 1)).1, &["\"accepted\":1"]);
+
+    // The followed file loses none of the rows that waited, and its successor need not prove itself again.
+    std::fs::write(&path, &prices).unwrap();
+    daemon.await_metric("records_total", 1 + ROWS);
+    std::fs::rename(&path, home.path("feed.1")).unwrap();
+    home.write("feed.csv", format!("Date,Fund\n2023-03-03,{}\n", days()[ROWS - 1].price));
+    daemon.await_metric("records_total", 2 + ROWS);
 }
 
 #[test]

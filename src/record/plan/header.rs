@@ -15,11 +15,9 @@ pub(super) fn read(above: &[SampleRow], width: usize, sample: &mut Sample) {
     (sample.names, sample.header_lines) = (sample.header.clone(), 1);
     match &above[..=last] {
         // pandas writes two levels of column names as two rows, and the index's name as a third.
-        [.., upper, lower, index]
-            if index.cells.len() == 1 && upper.cells.len() == lower.cells.len() && lower.cells.len() > 1 =>
-        {
+        [.., upper, lower, index] if index.cells.len() == 1 && (2..=lower.cells.len()).contains(&upper.cells.len()) => {
             sample.header = upper.cells.clone();
-            pair(upper.cells.clone(), lower.cells.clone(), sample);
+            pair(filled(&upper.cells, lower.cells.len()), lower.cells.clone(), sample);
             (sample.names[0], sample.header_lines) = (index.cells[0].clone(), 3);
         }
         [higher @ .., lower] if !are_distinct(lower.cells.iter().filter(|name| !name.is_empty())) => {
@@ -33,11 +31,14 @@ pub(super) fn read(above: &[SampleRow], width: usize, sample: &mut Sample) {
         _ if has_row_names(&above[last], &sample.rows) => sample.names.insert(0, String::new()),
         _ => {}
     }
+    sample.titles = above[..last + 1 - sample.header_lines].iter().map(|row| row.cells.join(" ")).collect();
+    sample.subheadings = above[last + 1..].to_vec();
 }
 
 /// Of two rows of names, one gives each column's field and the other its symbol.
 fn pair(upper: Vec<String>, lower: Vec<String>, sample: &mut Sample) {
-    let has_fields = |row: &[String]| row[1..].iter().any(|name| names::kind_of_key(&names::key(name)).is_some());
+    let is_field = |key: String| names::kind_of_key(&key).is_some() || names::is_quote(&key, names::BIDS);
+    let has_fields = |row: &[String]| row[1..].iter().any(|name| is_field(names::key(name)));
     sample.header_lines = 2;
     (sample.names, sample.symbols) =
         if has_fields(&upper) && !has_fields(&lower) { (upper, lower) } else { (lower, upper) };

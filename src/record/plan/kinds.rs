@@ -22,13 +22,12 @@ impl Planner<'_> {
             (_, Some(kind)) | (Some(Meaning::Kind(kind)), _) => Ok(Some(kind)),
             (Some(Meaning::Loss), _) => Ok(Some(Kind::Pnl)),
             (Some(Meaning::Yield), _) if options.returns_are_set => Ok(Some(Kind::Price)),
-            (Some(Meaning::Yield), _) => doubt(
-                "is no price, and a bond loses when it rises: give --returns difference --side short, or --kind price \
-                 if those settings are made or it is a price",
-            ),
+            (Some(Meaning::Yield), _) => {
+                doubt(&format!("looks like a yield, not a price. {}", self.advice_on_yields()))
+            }
             (Some(Meaning::Total), _) => doubt(
                 "may be a running total: give --kind cumulative_pnl if it is and does not start again within these rows, \
-                 or --kind pnl if each row stands alone",
+                 or --kind pnl if each row stands alone. If it starts again, write each row's own P&L instead",
             ),
             (Some(Meaning::CumulativeReturn), _) => doubt(
                 "is a cumulative return: give --kind price --add 1, or just --kind price if it begins at 1 or 100",
@@ -37,6 +36,17 @@ impl Planner<'_> {
             (Some(Meaning::Amount), _) => doubt("is no price: choose another with --column, or give --kind"),
             (None, _) => Ok((is_quote && !among_symbols).then_some(Kind::Price)),
         }
+    }
+
+    /// How returns are made is a setting of the series, which only a command line can give beside the file.
+    pub(super) fn advice_on_yields(&self) -> String {
+        let settings = match self.origin.is_history {
+            true => "give --returns difference --side short",
+            false => "set returns = \"difference\" and side = \"short\" for the series in the config",
+        };
+        format!(
+            "For yields, whose rise is a bond's loss, {settings}, and give --kind price. For prices, give only --kind price"
+        )
     }
 
     pub(super) fn unit(&self, index: usize, kind: Kind) -> Result<Unit> {

@@ -8,6 +8,7 @@ mod kinds;
 pub(crate) mod names;
 pub(crate) mod sample;
 mod series_columns;
+mod statements;
 mod time_columns;
 mod time_notation;
 mod value_checks;
@@ -121,20 +122,23 @@ impl<'a> Planner<'a> {
         self.watch_identifiers(&mut layout);
 
         let mut notes = self.describe(&layout);
-        let table = Table {
+        let mut table = Table {
             times: self.time_notation(&layout, &mut notes)?,
             values: self.value_notation(&layout)?,
             layout,
             needs_time: self.origin.is_history,
             needs_value: !self.origin.is_history || self.is_records,
             is_records: self.is_records,
+            unproven: None,
             empty_cells: 0,
             last_time: LastTime::default(),
         };
         notes.extend((table.values.decimal == Some(DecimalMark::Comma)).then(|| "the decimal mark is a comma".into()));
         if !self.is_trusted() {
+            self.refuse_unheeded_statements(&table)?;
             self.refuse_mixed_series(&table)?;
             self.check_values(&table)?;
+            table.unproven = self.unproven(&table);
         }
         Ok(Plan { table, width: self.columns.len(), notes })
     }
@@ -207,9 +211,11 @@ impl<'a> Planner<'a> {
         // The other parts of a bar are expected to go unused.
         let is_unexpected = |index: &usize| {
             let Column { key, content, .. } = &self.columns[*index];
+            let is_bar_part = names::CLOSES.has(key) || names::BAR_PARTS.has(key);
             !key.is_empty()
                 && *content != Content::Nothing
-                && !matches!(self.meaning(*index), Some(Meaning::Kind(Kind::Price) | Meaning::Amount))
+                && !is_bar_part
+                && self.meaning(*index) != Some(Meaning::Amount)
         };
         let unused: Vec<usize> = self.unused(layout).into_iter().filter(is_unexpected).collect();
         notes.extend((!unused.is_empty()).then(|| format!("not used: {}", self.listed(unused.into_iter()))));

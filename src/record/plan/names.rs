@@ -56,6 +56,7 @@ pub(crate) const ASKS: Names = Names("ask offer ofr");
 pub(crate) const CLOSE_WORDS: Names = Names("close closing price last");
 const RETURNS: Names = Names("return returns ret logreturn logreturns logret rendite");
 const PROFITS: Names = Names("pnl pl profit profitloss gain gainloss");
+pub(crate) const LOSSES: Names = Names("loss losses verlust perte pérdida perdita verlies");
 const RUNNING_TOTALS: Names = Names("cumulativepnl cumpnl cumulativepl");
 /// Prices of a bar or quote other than its close. Some are also symbols.
 pub(crate) const BAR_PARTS: Names = Names("open high low bid ask vwap erster hoch tief");
@@ -64,6 +65,10 @@ const AMOUNTS: Names = Names(
     "volume volumen vol tickvol size qty quantity count turnover trades shares units position notional weight aum \
      dividend dividends splits openint openinterest 成交量 成交额 出来高",
 );
+pub(crate) const CURRENCIES: Names = Names("currency ccy curr currencycode crncy währung devise moneda");
+pub(crate) const ZONES: Names = Names("timezone tz zeitzone");
+/// What a column is called, or holds, that gives the sign of the amount beside it.
+pub(crate) const SIGNS: Names = Names("sign drcr crdr dc debitcredit dr cr debit credit soll haben");
 /// Never a series unless asked for.
 pub(crate) const NOT_SERIES: Names = Names("volume volumen tickvol openint openinterest unnamed0 indexlevel0 id");
 
@@ -125,7 +130,7 @@ pub(crate) fn kind_of_key(key: &str) -> Option<Kind> {
 pub(crate) fn meaning(name: &str, among_symbols: bool) -> Option<Meaning> {
     let words = words(name, among_symbols);
     let has = |list: &'static str| Names(list).has_any(&words);
-    let is_running = has("cumulative cum cumul running itd ltd");
+    let is_running = has("cumulative cum cumul running itd ltd inception");
     let is_to_date = Names("ytd mtd qtd wtd").has_any(&self::words(name, false));
     Some(match () {
         () if PROFITS.has_any(&words) && is_running => Meaning::Kind(Kind::CumulativePnl),
@@ -137,7 +142,7 @@ pub(crate) fn meaning(name: &str, among_symbols: bool) -> Option<Meaning> {
         () if RETURNS.has_any(&words) && has("total index") => return None,
         () if RETURNS.has_any(&words) => Meaning::Kind(Kind::Return),
         () if PROFITS.has_any(&words) => Meaning::Kind(Kind::Pnl),
-        () if has("loss losses") => Meaning::Loss,
+        () if LOSSES.has_any(&words) => Meaning::Loss,
         () if has("change chg diff") => Meaning::Change,
         () if has("yield yields yld ytm spread oas") && !has("high") => Meaning::Yield,
         () if has("rate rates") && (has("interest swap funds policy") || name.contains('%')) => Meaning::Yield,
@@ -148,8 +153,9 @@ pub(crate) fn meaning(name: &str, among_symbols: bool) -> Option<Meaning> {
     })
 }
 
-/// Such as `10y`. `3m` is a company.
+/// Such as `10y`, or `us10y` with its issuer. `3m` is a company.
 fn is_tenor(key: &str) -> bool {
+    let key = &key[key.find(|symbol: char| symbol.is_ascii_digit()).filter(|&issuer| issuer <= 4).unwrap_or(0)..];
     let unit = key.trim_start_matches(|symbol: char| symbol.is_ascii_digit());
     (1..=2).contains(&(key.len() - unit.len())) && Names("y yr year mo month").has(unit)
 }
@@ -157,7 +163,8 @@ fn is_tenor(key: &str) -> bool {
 /// Whether a name is that of a close that is adjusted for splits and dividends.
 pub(crate) fn is_adjusted(name: &str) -> bool {
     let words = words(name, false);
-    let is_marked = Names("adj adjusted adjclose closeadj").has_any(&words);
+    let is_marked =
+        Names("adj adjusted adjclose closeadj bereinigt bereinigter ajusté ajustée ajustado").has_any(&words);
     let is_close = CLOSE_WORDS.has_any(&words) || meaning(name, false) == Some(Meaning::Kind(Kind::Price));
     is_marked && is_close && !BAR_PARTS.has_any(&words) && !AMOUNTS.has_any(&words) && !Names("factor").has_any(&words)
 }
@@ -165,7 +172,9 @@ pub(crate) fn is_adjusted(name: &str) -> bool {
 /// The unit that a name gives its values.
 pub(crate) fn unit(name: &str, kind: Kind) -> Option<Unit> {
     let words = words(name, false);
-    if name.contains('%') || Names("pct percent").has_any(&words) && !name.contains("change") {
+    if name.contains('%')
+        || Names("pct percent percentage percentages prozent").has_any(&words) && !name.contains("change")
+    {
         return Some(Unit::Percent);
     }
     // BP is also a company.

@@ -47,6 +47,10 @@ pub(crate) struct Sample {
     pub symbols: Vec<String>,
     /// The header's own line, which a file made by joining several repeats.
     pub header: Vec<String>,
+    /// The lines above the header.
+    pub titles: Vec<String>,
+    /// The rows between the header and the data, such as one of units.
+    pub subheadings: Vec<SampleRow>,
     /// How many lines the names and symbols take.
     pub header_lines: usize,
     /// The first line after the header.

@@ -2,20 +2,18 @@
 
 use anyhow::{Result, bail};
 
-use super::{Content, Planner, names, time_notation::is_calendar};
+use super::{
+    Content, Planner, names,
+    time_notation::{is_calendar, is_future},
+};
 use crate::{
     record::{
-        calendar, excerpt, parse_time,
+        excerpt, parse_time,
         table::Layout,
         times::{Count, LEAST_EPOCH, TimeNotation},
     },
-    time::{Span, Time},
+    time::Span,
 };
-
-/// Whether a time lies beyond any history.
-pub(super) fn is_future(time: Time) -> bool {
-    jiff::tz::TimeZone::UTC.to_datetime(time.timestamp()).year() > *calendar::NEXT_YEAR as i16
-}
 
 impl Planner<'_> {
     pub(super) fn time_columns(&self) -> Result<Vec<usize>> {

@@ -2,18 +2,23 @@
 
 use anyhow::{Result, bail};
 
-use super::{Planner, names, sample::is_written_time, time_columns::is_future};
+use super::{Planner, names, sample::is_written_time};
 use crate::{
     record::{
         DateOrder, Kind, TimeUnit, calendar, excerpt, parse_time,
         table::Layout,
-        times::{Count, Digits, LEAST_EPOCH, TimeNotation},
+        times::{Count, Digits, LEAST_EPOCH, SERIAL_1970, TimeNotation},
     },
     time::Time,
 };
 
 /// Ways to write a date as one number that are too like an epoch, or each other, to be assumed.
 const NUMERIC_FORMATS: [&str; 8] = ["%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y%j", "%Y%m%d%H", "%y%m%d%H%M"];
+
+/// The years 1971 to 2060 in .NET's ticks, which as nanoseconds are some months of 1989 and 1990.
+const DOTNET_TICKS: std::ops::Range<u64> = 621_700_000_000_000_000..650_000_000_000_000_000;
+const ADVICE_ON_DAYS: &str = "--time-unit days --date 1970-01-01 for days since that date (SAS and Stata count from 1960-01-01), \
+     or --time-unit days alone for a spreadsheet's dates";
 
 type TimeCells<'a> = [(u64, &'a str)];
 
@@ -23,6 +28,11 @@ pub(super) fn is_calendar(cell: &str) -> bool {
     cell.len() >= 6
         && ["18", "19", "20"].iter().any(|century| cell.starts_with(century))
         && notation.parse(cell, None).is_some()
+}
+
+/// Whether a time lies beyond any history.
+pub(super) fn is_future(time: Time) -> bool {
+    jiff::tz::TimeZone::UTC.to_datetime(time.timestamp()).year() > *calendar::NEXT_YEAR as i16
 }
 
 impl Planner<'_> {
@@ -44,7 +54,9 @@ impl Planner<'_> {
         }
         if !self.is_trusted() && cells.iter().all(|(_, cell)| notation.parse(cell, None).is_none()) {
             let advice = match &notation.format {
-                Some(format) => format!("it does not fit --time-format {format:?}"),
+                Some(format) => {
+                    format!("it does not fit --time-format {format:?}, or is not in the years 1678 to 2261")
+                }
                 None if calendar::is_time_of_day(first) => "if it is a time of day, give --date".to_owned(),
                 None => {
                     "say how it is written with --time-format, such as --time-format '%d%b%Y %H:%M', or name the right \
@@ -82,11 +94,17 @@ impl Planner<'_> {
         }
         let serial_dates = 10_000..(*calendar::NEXT_YEAR - 1898) * 365;
         if (key.is_empty() || names::DATES.has(key)) && nearly_all(&|_, whole| serial_dates.contains(&whole)) {
+            if nearly_all(&|_, whole| whole < SERIAL_1970) {
+                bail!("dates such as {example} could count from any day: give {ADVICE_ON_DAYS}");
+            }
             notes.push("dates are a spreadsheet's serial numbers".to_owned());
             return Ok(Some(Digits::Counted(TimeUnit::Days)));
         }
         if is_stray {
             return Ok(Some(Digits::LargeEpoch));
+        }
+        if nearly_all(&|_, whole| DOTNET_TICKS.contains(&whole)) {
+            bail!("times such as {example} could be .NET's ticks: give --time-unit ticks, or --time-unit ns");
         }
         let is_small = nearly_all(&|_, whole| whole < LEAST_EPOCH);
         if !is_small && !nearly_all(&|cell, _| parse_time(cell).is_none_or(is_future)) {
@@ -108,16 +126,14 @@ impl Planner<'_> {
             );
         }
         if nearly_all(&|_, whole| (20_000..80_000).contains(&whole)) {
-            bail!(
-                "times such as {example} could be a spreadsheet's dates or seconds: give --time-unit days or --time-unit s"
-            );
+            bail!("times such as {example} could be days or seconds: give --time-unit s, {ADVICE_ON_DAYS}");
         }
         // Prices that were a second apart would be sampled to one a minute.
         let is_harmless = layout.values[0].kind != Kind::Price || nearly_all(&|_, whole| whole % 60 == 0);
         if is_small && !(is_moment && is_harmless && layout.time.len() == 1) {
             bail!(
                 "times such as {example} are too small for epochs: give --time-column none to take the rows in their \
-                 order, their unit as in --time-unit s, or --time-format"
+                 order, their unit as in --time-unit s, --time-format, {ADVICE_ON_DAYS}"
             );
         }
         Ok(None)

@@ -1,12 +1,13 @@
 //! Values that would give a wrong figure if taken for what the header, or the lack of one, makes them.
 
 use anyhow::{Result, bail};
+use foldhash::HashSet;
 
-use super::{Planner, names};
+use super::Planner;
 use crate::{
     record::{
         DecimalMark, Kind, excerpt,
-        number::Number,
+        number::{Number, with_any_mark},
         table::{Table, ValueColumn, joined},
         values::{SENTINELS, sentinel_advice},
     },
@@ -17,6 +18,8 @@ use crate::{
 const ENOUGH: usize = 10;
 /// A level such as a price is far more persistent than this, and returns or P&L far less.
 const PERSISTENT: f64 = 0.5;
+/// So many values of P&L without one loss have lost their signs, or are a running total.
+const TOO_MANY_GAINS: usize = 30;
 
 /// The sampled values of one column.
 struct Values<'a> {
@@ -61,16 +64,52 @@ impl Planner<'_> {
                 self.refuse_unread(column)?;
             }
             if matches!(column.kind, Kind::Pnl | Kind::CumulativePnl) && self.options.missing.is_empty() {
-                refuse_frequent_sentinels(&values)?;
+                refuse_sentinels(&values)?;
             }
             match column.kind {
                 _ if values.cells.len() < ENOUGH && !column.is_assumed || self.options.add.is_some() => {}
                 Kind::Price if self.options.kind.is_none() => self.check_prices(&values, column)?,
                 Kind::Return => self.check_returns(&values, table, column)?,
+                Kind::Pnl => self.check_profits(&values)?,
                 _ => {}
             }
         }
         self.refuse_bars(table)
+    }
+
+    /// What the checks of values would have had to show, if the rows are too few for them.
+    pub(super) fn unproven(&self, table: &Table) -> Option<String> {
+        let (layout, rows) = (&table.layout, &self.sample.rows);
+        // Prices show in how one series moves, so many series at one time do not help.
+        let times: HashSet<_> = rows.iter().map(|row| joined(row, &layout.time, " ")).collect();
+        let moments = if layout.time.is_empty() { rows.len() } else { times.len() };
+        let doubt = |column: &ValueColumn| {
+            let question = match column.kind {
+                _ if column.is_assumed && moments < ENOUGH => {
+                    "holds prices: give --kind price, --kind pnl, or --kind return with --unit"
+                }
+                Kind::Return
+                    if rows.len() < ENOUGH
+                        && self.options.kind.is_none()
+                        && self.columns[column.index].name != "return"
+                        && !self.has_unit(column) =>
+                {
+                    "is in percent: give --unit fraction, --unit percent or --unit bps"
+                }
+                _ => return None,
+            };
+            Some(format!("it takes rows of {ENOUGH} times to tell whether {} {question}", self.label(column.index)))
+        };
+        layout.values.iter().find_map(doubt)
+    }
+
+    /// Whether the user, the name or the cells give the unit of a column of returns.
+    pub(super) fn has_unit(&self, column: &ValueColumn) -> bool {
+        let shows_unit = |(_, cell): (u64, &str)| with_any_mark(cell).is_some_and(|it| it.has_unit);
+        self.options.unit.is_some()
+            || self.options.divide_by.is_some()
+            || column.per_one != 1.0
+            || self.sample.cells(column.index).any(shows_unit)
     }
 
     fn values(&self, table: &Table, column: &ValueColumn) -> Values<'_> {
@@ -98,7 +137,7 @@ impl Planner<'_> {
                 bail!("line {line}: {} looks like a bond price in 32nds: give --decimal 32nds", excerpt(cell))
             }
             Some((line, cell)) if cells.count() >= 2 && crate::record::parse_number(cell).is_none() => bail!(
-                "line {line}: {} is not a number, nor is any other cell of {}: choose another with --column, or give --decimal",
+                "line {line}: {} is not a number, nor is any other cell of {}: write them as plain numbers, or choose another with --column",
                 excerpt(cell),
                 self.label(column.index)
             ),
@@ -114,6 +153,9 @@ impl Planner<'_> {
             bail!(
                 "many values of {name} are not above zero, so they may not be prices: give --kind return, --kind pnl or --kind price"
             );
+        }
+        if column.is_assumed && !self.options.returns_are_set && values.cells.iter().any(|it| it.2.has_unit) {
+            bail!("{name} holds percentages: give --kind return if they are returns. {}", self.advice_on_yields());
         }
         if !column.is_assumed || series.len() < ENOUGH || values.is_level() {
             return Ok(());
@@ -133,8 +175,7 @@ impl Planner<'_> {
 
     fn check_returns(&self, values: &Values<'_>, table: &Table, column: &ValueColumn) -> Result<()> {
         let (options, name, heading) = (self.options, &values.name, &self.columns[column.index].name);
-        let has_unit = options.unit.is_some() || names::unit(heading, Kind::Return).is_some();
-        if has_unit || options.divide_by.is_some() || values.cells.iter().any(|it| it.2.has_unit) {
+        if self.has_unit(column) {
             return Ok(());
         }
         if values.are_gross_returns() {
@@ -146,8 +187,9 @@ impl Planner<'_> {
         let (line, cell, _) = values.cells[0];
         if values.cells.iter().all(|it| it.2.value > 0.5) && (!table.layout.series.is_empty() || values.is_level()) {
             bail!(
-                "line {line}: {name} looks like prices, such as {}, not returns: give --kind price, or --unit if they are returns",
-                excerpt(cell)
+                "line {line}: {name} looks like prices, such as {}, not returns: give --unit if they are returns. {}",
+                excerpt(cell),
+                self.advice_on_yields()
             );
         }
         let size = quantile(values.cells.iter().map(|it| it.2.value.abs()), 0.75);
@@ -159,6 +201,19 @@ impl Planner<'_> {
                 "percentages: give --unit percent, --unit bps"
             };
             bail!("the returns of {name} look like {units} or --unit fraction");
+        }
+        Ok(())
+    }
+
+    fn check_profits(&self, values: &Values<'_>) -> Result<()> {
+        let is_settled = self.is_records || self.options.kind.is_some() || self.options.divide_by.is_some();
+        let gains = values.cells.iter().filter(|it| it.2.value > 0.0).count();
+        if !is_settled && gains >= TOO_MANY_GAINS && values.cells.iter().all(|it| it.2.value >= 0.0) {
+            bail!(
+                "{} holds no loss: write losses as negative numbers in that column, or give --kind cumulative_pnl if it \
+                 is a running total, or --kind pnl if nothing was lost",
+                values.name
+            );
         }
         Ok(())
     }
@@ -194,11 +249,14 @@ impl Planner<'_> {
     }
 }
 
-/// Among amounts of money, any one number can come up by chance.
-fn refuse_frequent_sentinels(values: &Values<'_>) -> Result<()> {
-    let sentinels: Vec<_> = values.cells.iter().filter(|it| SENTINELS.contains(&it.2.value)).collect();
-    if sentinels.len() > 1 + values.cells.len() / 200 {
-        bail!("line {}: {}", sentinels[0].0, sentinel_advice(sentinels[0].2.value));
+/// Among amounts of money, any one number can come up by chance, but neither often nor far beyond all others.
+fn refuse_sentinels(values: &Values<'_>) -> Result<()> {
+    let (sentinels, others): (Vec<_>, Vec<_>) =
+        values.cells.iter().map(|it| (it.0, it.2.value)).partition(|(_, value)| SENTINELS.contains(value));
+    let is_frequent = sentinels.len() > 1 + values.cells.len() / 200;
+    let is_far = |value: f64| others.len() >= ENOUGH && others.iter().all(|other| 2.0 * other.1.abs() < value.abs());
+    if let Some(&(line, value)) = sentinels.iter().find(|it| is_frequent || is_far(it.1)) {
+        bail!("line {line}: {}", sentinel_advice(value));
     }
     Ok(())
 }
