@@ -7,6 +7,7 @@ use super::history::Replayed;
 use crate::{
     engine::EVERY_SERIES,
     publish::html::report::{Report, Story, Tested},
+    time::Time,
 };
 
 impl<W> Replayed<'_, W> {
@@ -28,6 +29,7 @@ impl<W> Replayed<'_, W> {
         let report = Report {
             stories: stories.collect(),
             market_events,
+            ends_market_wide: self.engine.fleets().iter().any(|fleet| fleet.finding(Time::MAX).is_some()),
             valuation: &|name| self.valuation(name),
             files: files.map(|name| name.display().to_string()).collect(),
             command: command_line(),

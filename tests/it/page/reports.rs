@@ -50,6 +50,64 @@ fn a_replay_report_puts_books_and_past_crashes_first_says_what_made_it_and_print
 }
 
 #[test]
+fn a_report_that_begins_in_mid_crisis_shows_the_alarms_and_breaches_that_it_inherits() {
+    in_browser(|browser| {
+        let scratch = Scratch::new();
+        // Nothing new happens in the last five days, which begin just after PAST's one large loss.
+        let settled = |past: Vec<f64>| [past, vec![0.001, -0.001, 0.002, -0.002, 0.001]].concat();
+        let mut past_breach = returns(4, 400, |_| 1.0);
+        past_breach[399] = -0.06;
+        let input = [
+            records("CALM", &settled(returns(2, 400, |_| 1.0)), 1),
+            records("OVER", &settled(returns(3, 400, |_| 1.0)), 1),
+            records("PAST", &settled(past_breach), 1),
+            records("STORM", &settled(crash(1)), 1),
+        ];
+        let config = "[[series]]\nmatch = 'OVER'\nes_limit = 0.001\n[[series]]\nmatch = 'PAST'\nloss_limit = 0.05\n";
+        let (file, config) = (scratch.write("in.jsonl", input.concat()), scratch.write("limits.toml", config));
+        open_report(browser, &scratch, &["replay", &file, "--config", &config, "--since", &days_ago(5)]);
+
+        assert_eq!(browser.texts("#summary .name"), ["OVER", "STORM", "PAST", "CALM"]);
+        let badges = ["Still over limit", "Alarm still open", "Began over limit", "No upward break"];
+        assert_eq!(browser.texts("#summary .badges"), badges);
+        assert_holds(
+            &browser.text("main > header .conclusion"),
+            &["Of 4 series, 1 ended in alarm, 1 ended over a limit, 1 had an upward break, 2 breached a limit"],
+        );
+        assert_holds(&browser.text(".tile.bad"), &["1ended in alarm", "1ended over a limit"]);
+        assert!(browser.text("#series-0 .conclusion").starts_with("It was still over its"));
+        assert!(browser.text("#series-1 .conclusion").starts_with("The alarm of"));
+        assert!(browser.texts("main > header .notice").is_empty());
+
+        let market: String = (0..20).map(|seed| records(&format!("S{seed}"), &crash(seed), 1)).collect();
+        open_report(browser, &scratch, &["replay", &scratch.write("market.jsonl", market), "--since", &days_ago(2)]);
+        assert_holds(&browser.text("main > header .notice"), &["still market-wide"]);
+    });
+}
+
+#[test]
+fn a_report_s_headline_counts_what_is_in_doubt_or_was_not_watched() {
+    in_browser(|browser| {
+        let scratch = Scratch::new();
+        let input = records("CALM", &returns(2, 400, |_| 1.0), 1) + &records("DEEP", &returns(3, 400, |_| 1.0), 1);
+        let config = "[[series]]\nmatch = 'DEEP'\nlevels = [0.975, 0.999]\n\
+                      [[book]]\nname = 'DESK'\npositions = { CALM = 51e4, GHOST = 49e4 }\n";
+        let (file, config) = (scratch.write("in.jsonl", input), scratch.write("desk.toml", config));
+        open_report(browser, &scratch, &["replay", &file, "--config", &config]);
+
+        assert_eq!(browser.texts("#summary .name"), ["DESK", "DEEP", "CALM"]);
+        assert_eq!(browser.texts("#summary .badges"), ["In doubt", "Level not watched", "No upward break"]);
+        assert_holds(&browser.text("main > header .conclusion"), &["1 ended in doubt, 1 had a level not watched."]);
+        assert_eq!(browser.texts(".tile.blind"), ["1ended in doubt", "1had a level not watched"]);
+        for width in [390, 720] {
+            browser.resize(width, 800);
+            let fits = "it => it.getBoundingClientRect().right <= innerWidth && it.scrollWidth <= it.clientWidth";
+            assert_eq!(browser.run(&format!("return $$('.tile').every({fits})")), true, "at {width} pixels");
+        }
+    });
+}
+
+#[test]
 fn a_test_report_gives_one_conclusion_and_names_what_was_not_tested() {
     in_browser(|browser| {
         let scratch = Scratch::new();

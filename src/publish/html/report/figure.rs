@@ -31,6 +31,7 @@ struct Mark {
 }
 
 impl Mark {
+    /// The live page chooses its marks by the same rules, in `live/history.js`.
     fn of(event: &Event, level: Level) -> Option<Self> {
         let (kind, since, value) = match &event.detail {
             Detail::EsBreak(found) if found.level == level => {
@@ -58,7 +59,13 @@ pub fn figure(story: &Story<'_>, view: &SeriesView, level_index: usize, rows: us
         |options: crate::stats::retro::Options| options.measure != Measure::Moment && options.tail == Tail::Loss;
     let regimes = found.filter(|found| is_drawn(found.options)).map_or(&[][..], |found| &found.regimes);
     let limits = if level_index == 0 && found.is_none() { &view.limits[..] } else { &[] };
-    let marked: Vec<&Event> = story.events.iter().copied().filter(|it| Mark::of(it, history.level).is_some()).collect();
+    let withdrawn = story.events.iter().filter_map(|event| match &event.detail {
+        Detail::EventWithdrawn { withdrawn_id } => Some(withdrawn_id),
+        _ => None,
+    });
+    let withdrawn: Vec<_> = withdrawn.collect();
+    let is_marked = |event: &&Event| !withdrawn.contains(&&event.id) && Mark::of(event, history.level).is_some();
+    let marked: Vec<&Event> = story.events.iter().copied().filter(is_marked).collect();
     let marks: Vec<_> =
         super::events::foremost(&marked, MOST_MARKS).into_iter().filter_map(|it| Mark::of(it, history.level)).collect();
     let data = json!({ "history": history, "marks": marks, "limits": limits, "regimes": regimes });

@@ -30,6 +30,8 @@ pub struct Report<'a> {
     pub stories: Vec<Story<'a>>,
     /// The events that are about no one series.
     pub market_events: Vec<&'a Event>,
+    /// Whether a market-wide finding is open at the end, whenever it began.
+    pub ends_market_wide: bool,
     pub valuation: &'a dyn Fn(&str) -> Option<Valuation>,
     /// The names of the files, the command line, and how the input was read.
     pub files: Vec<String>,

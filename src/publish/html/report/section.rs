@@ -4,7 +4,7 @@ use maud::{Markup, Render, html};
 
 use super::{Report, Story, badge, book, events, figure::figure, plural, story::Class, summary::outcome, table};
 use crate::{
-    engine::{Detail, Event},
+    engine::{Detail, Event, LimitState},
     publish::{
         findings::Findings,
         view::{LevelView, SeriesView},
@@ -83,8 +83,22 @@ fn conclusion(story: &Story<'_>, view: &SeriesView) -> String {
     if let Some(worst) = story.worst_loss().filter(|worst| worst.loss > 0.0) {
         text += &format!(" Its worst loss was {}, on {}.", view.unit.show(worst.loss), moment(worst.time));
     }
+    standing(story, view) + &text
+}
+
+/// The alarms and breaches that the counts of events would not show. They lead the conclusion.
+fn standing(story: &Story<'_>, view: &SeriesView) -> String {
+    let mut text = String::new();
     if let Some(alarm) = view.levels.iter().find_map(|level| level.alarm.as_ref()) {
-        text += &format!(" The alarm of {} was still open at the end.", moment(alarm.time));
+        text += &format!("The alarm of {} was still open at the end. ", moment(alarm.time));
+    } else if story.had_alarm() && story.count(Class::Break) == 0 {
+        text += "An earlier alarm was still open at the start. ";
+    }
+    for limit in view.limits.iter().filter(|limit| limit.state == LimitState::Breached) {
+        text += &format!("It was still over its {} limit at the end. ", words::measure(limit.measure));
+    }
+    if story.had_breach() && !story.ends_over_limit() && story.count(Class::Breach) == 0 {
+        text += "It was over a limit at the start. ";
     }
     text
 }

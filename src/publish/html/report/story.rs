@@ -4,7 +4,11 @@ use std::cmp::Reverse;
 
 use crate::{
     engine::{Detail, Event, Series, TimedLoss},
-    publish::{chart::Recorder, findings::Findings},
+    publish::{
+        chart::Recorder,
+        findings::Findings,
+        status::{Status, Statuses},
+    },
     stats::{Level, detector::Direction},
     time::Time,
 };
@@ -95,18 +99,58 @@ impl Story<'_> {
         self.findings().any(Findings::has_change)
     }
 
-    pub fn is_troubled(&self) -> bool {
-        self.has_changed() || self.count(Class::Break) + self.count(Class::Breach) > 0
+    /// A test's report is about the tests alone, so it leaves out the alarm and the limits.
+    fn ends_with(&self, status: Status) -> bool {
+        self.tests.is_empty() && Statuses::of(self.series, None).has(status)
     }
 
-    /// Books come first, and then series by the worst that ever happened to them, whatever their state at the end.
+    pub fn ends_in_alarm(&self) -> bool {
+        self.ends_with(Status::Alarm)
+    }
+
+    pub fn ends_over_limit(&self) -> bool {
+        self.ends_with(Status::Breach)
+    }
+
+    /// Whether an alarm was open at any time. One raised before `--since` shows only by its end, or by still being open.
+    pub fn had_alarm(&self) -> bool {
+        let ends_one = |event: &&Event| matches!(event.detail, Detail::EsBreakCleared { .. });
+        self.count(Class::Break) > 0 || self.events.iter().any(ends_one) || self.ends_in_alarm()
+    }
+
+    /// Whether it was over a limit at any time, wherever the breach began.
+    pub fn had_breach(&self) -> bool {
+        let ends_one = |event: &&Event| matches!(event.detail, Detail::LimitCleared(_));
+        self.count(Class::Breach) > 0 || self.events.iter().any(ends_one) || self.ends_over_limit()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.series.doubts().next().is_some()
+    }
+
+    /// Whether one level never had enough returns, though another had.
+    pub fn has_unwatched_level(&self) -> bool {
+        let track = self.series.track();
+        self.tests.is_empty() && track.is_warm() && track.monitors().iter().any(|monitor| monitor.risk().is_none())
+    }
+
+    pub fn is_troubled(&self) -> bool {
+        self.has_changed() || self.had_alarm() || self.had_breach()
+    }
+
+    /// Books come first, then series whose trouble is still open, and then the others by the worst that happened to them.
     pub fn rank(&self) -> impl Ord + use<> {
         let growth = |event: &&Event| match &event.detail {
             Detail::EsBreak(found) if found.direction == Direction::Up => (1000.0 * found.growth()) as u64,
             _ => 0,
         };
-        let trouble = (self.has_changed(), self.count(Class::Breach) > 0, self.events.iter().map(growth).max());
+        let open = (self.ends_over_limit(), self.ends_in_alarm());
+        let trouble = (open, self.has_changed(), self.had_breach(), self.events.iter().map(growth).max().unwrap_or(0));
+        let unknown = (self.is_in_doubt(), self.has_unwatched_level());
         let lesser = (self.count(Class::Warning), self.count(Class::Shock), self.findings().count());
-        (Reverse((self.series.is_book(), self.is_troubled(), trouble, lesser)), self.series.track().name().clone())
+        (
+            Reverse((self.series.is_book(), self.is_troubled(), trouble, unknown, lesser)),
+            self.series.track().name().clone(),
+        )
     }
 }

@@ -15,17 +15,23 @@ use crate::{
 /// The tone and the name of a tile, and which series it counts.
 type Tile = (&'static str, &'static str, fn(&Story<'_>) -> bool);
 
+const IN_DOUBT: Tile = ("blind", "ended in doubt", |story| story.is_in_doubt());
 const REPLAY_TILES: &[Tile] = &[
-    ("bad", "had an upward break", |story| story.count(Class::Break) > 0),
-    ("bad", "breached a limit", |story| story.count(Class::Breach) > 0),
+    ("bad", "ended in alarm", |story| story.ends_in_alarm()),
+    ("bad", "ended over a limit", |story| story.ends_over_limit()),
+    ("bad", "had an upward break", |story| story.had_alarm()),
+    ("bad", "breached a limit", |story| story.had_breach()),
     ("warn", "had a shock", |story| story.count(Class::Shock) > 0),
     ("warn", "failed a backtest", has_red_backtest),
+    IN_DOUBT,
+    ("blind", "had a level not watched", |story| story.has_unwatched_level()),
     ("blind", "were too short", |story| !story.series.track().is_warm()),
 ];
 const TEST_TILES: &[Tile] = &[
     ("bad", "changed", |story| story.has_changed()),
     ("good", "showed no change", |story| !story.has_changed() && story.findings().count() > 0),
     ("blind", "were not tested", |story| story.findings().count() == 0),
+    IN_DOUBT,
 ];
 
 fn has_red_backtest(story: &Story<'_>) -> bool {
@@ -52,6 +58,9 @@ pub fn conclusion(report: &Report<'_>) -> Markup {
                 (found.as_deref().unwrap_or("none had an upward break, a limit breach or a shock")) "."
             }
         }
+        @if report.ends_market_wide && !report.is_test() {
+            p.notice.bad { "Tail losses were still market-wide at the end." }
+        }
         p.muted { @if let Some(range) = report.range() { (span(range)) ". " } "All times are in UTC." }
     }
 }
@@ -66,21 +75,31 @@ pub fn tiles(report: &Report<'_>) -> Markup {
     }
 }
 
-/// What happened over the whole history.
+/// What is still open at the end, and what happened over the whole history.
 pub fn outcome(story: &Story<'_>) -> Markup {
     let state = story.series.track();
     let classes = [Class::Break, Class::Breach, Class::Warning, Class::Shock];
     let counts = classes.map(|class| (class, story.count(class))).into_iter().filter(|entry| entry.1 > 0);
-    let mut badges: Vec<_> = counts.map(|(class, number)| (class.badge().0, plural(number, class.noun()))).collect();
+    let counts = counts.map(|(class, number)| (class.badge().0, plural(number, class.noun())));
+    let (in_alarm, over_limit) = (story.ends_in_alarm(), story.ends_over_limit());
+    let standing = [
+        (in_alarm, "bad", "Alarm still open"),
+        (over_limit, "bad", "Still over limit"),
+        (story.had_alarm() && !in_alarm && story.count(Class::Break) == 0, "bad", "Began in alarm"),
+        (story.had_breach() && !over_limit && story.count(Class::Breach) == 0, "bad", "Began over limit"),
+    ];
     let tested = story.findings().count();
     let more = [
         (story.has_changed(), "bad", "Changed"),
         (tested > 0 && !story.has_changed(), "good", "No change found"),
         (tested < story.tests.len(), "blind", if tested == 0 { "Not tested" } else { "A level not tested" }),
         (story.tests.is_empty() && !state.is_warm(), "blind", "Too short"),
-        (story.series.doubts().next().is_some(), "blind", "In doubt"),
+        (story.has_unwatched_level(), "blind", "Level not watched"),
+        (story.is_in_doubt(), "blind", "In doubt"),
     ];
-    badges.extend(more.into_iter().filter(|entry| entry.0).map(|(_, tone, text)| (tone, text.to_owned())));
+    let if_true = |(holds, tone, text): (bool, &'static str, &str)| holds.then(|| (tone, text.to_owned()));
+    let badges: Vec<_> =
+        standing.into_iter().filter_map(if_true).chain(counts).chain(more.into_iter().filter_map(if_true)).collect();
     html! {
         span.badges {
             @if badges.is_empty() { (badge(("quiet", "No upward break"))) }
@@ -133,7 +152,7 @@ pub fn table(report: &Report<'_>) -> Markup {
     let trouble = if report.is_test() { "changed" } else { "had an upward break or a breach" };
     html! {
         section.card #summary {
-            h3 { "Every series" small { "books first, then by the worst that happened in the whole history" } }
+            h3 { "Every series" small { "books first, then the worst first" } }
             @if report.stories.len() > MOST_SECTIONS {
                 p.muted {
                     "The first " (MOST_SECTIONS) " are charted below. Of the others, "
