@@ -47,7 +47,7 @@ pub use monitor::{CHARTED, Monitor};
 pub use positions::{
     BookPositions, FileEnding, MAX_POSITIONS, Position, Positions, PositionsSource, Scenario, Units, position_faults,
 };
-pub use risk::RiskState;
+pub use risk::{FREQUENCY_CHECK, RiskState};
 pub use rules::{Resolver, Rules};
 pub use series::{Doubt, Series};
 pub use settings::{Overrides, Settings};

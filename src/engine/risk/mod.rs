@@ -7,6 +7,8 @@ mod sanity;
 mod shocks;
 mod stored;
 
+pub use sanity::FREQUENCY_CHECK;
+
 use std::sync::Arc;
 
 pub(super) use restate::Cause;

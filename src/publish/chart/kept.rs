@@ -2,10 +2,11 @@
 
 use super::{Columns, Figures, RunningBand};
 use crate::{
-    engine::{CHARTED, RiskState, TimedLoss},
+    engine::{CHARTED, FREQUENCY_CHECK, RiskState, TimedLoss},
     publish::words::Unit,
+    returns::is_intraday,
     stats::{Risk, bands::bands, forecast::Forecaster, ring::Ring, shape::DailyShape, window::RollingRisk},
-    time::{Span, Time},
+    time::Time,
 };
 
 /// The forecast is trained on up to this many losses before the first row. It remembers no more.
@@ -50,11 +51,14 @@ pub fn kept_history(state: &RiskState, level_index: usize, to: Option<Time>, lim
 /// The forecast that stood before each loss, by a forecaster that has seen only these.
 fn past_forecasts(state: &RiskState, level_index: usize, past: &[TimedLoss]) -> Vec<Option<Risk>> {
     let (settings, level) = (state.settings(), state.monitors()[level_index].level());
-    let has_shape = settings.daily_shape && state.horizon().is_some_and(|horizon| horizon < Span::DAY);
-    let mut shape = past.first().filter(|_| has_shape).map(|first| DailyShape::new(first.time.whole_seconds()));
+    let has_shape = settings.daily_shape && is_intraday(state.horizon());
+    // The engine begins the shape once it knows the frequency, and the shape's days are counted from there.
+    let unshaped = FREQUENCY_CHECK as usize;
+    let mut shape = past.get(unshaped - 1).filter(|_| has_shape).map(|last| DailyShape::new(last.time.whole_seconds()));
     let mut forecaster = Forecaster::new(&[level]);
     let forecast = |(seen, &TimedLoss { time, loss }): (usize, &TimedLoss)| {
-        let factor = shape.as_mut().map_or(1.0, |shape| shape.observe(time.whole_seconds(), loss));
+        let factor =
+            shape.as_mut().filter(|_| seen >= unshaped).map_or(1.0, |shape| shape.observe(time.whole_seconds(), loss));
         let Risk { var, es } = forecaster.risk(0);
         forecaster.observe(loss / factor, state.history().marks_at(time));
         (seen >= settings.warm_up(level)).then_some(Risk { var: var * factor, es: es * factor })

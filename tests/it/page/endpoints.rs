@@ -75,3 +75,31 @@ fn a_kept_history_pages_back_and_gives_no_estimate_that_was_never_published() {
         assert_eq!(daemon.call("GET", &format!("/api/v1/series/{path}"), &[], "").0, status, "{path}");
     }
 }
+
+#[test]
+fn a_kept_history_s_forecasts_are_the_published_ones_at_any_horizon() {
+    let (home, scratch) = (Scratch::new(), Scratch::new());
+    let daemon = Daemon::start(&home, "");
+    // Only the first has a daily shape.
+    for hours in [2, 6, 12, 24] {
+        let (name, step) = (format!("H{hours}"), 3600 * hours);
+        let start = (jiff::Timestamp::now().as_second() - 601 * step) / DAY * DAY;
+        let line = |(index, value): (i64, f64)| {
+            let time = jiff::Timestamp::from_second(start + index * step).unwrap().to_string();
+            json!({ "series": name, "time": time, "return": value }).to_string() + "\n"
+        };
+        let mornings_are_wild = |index| if index as i64 * hours % 24 < 12 { 2.0 } else { 1.0 };
+        let text: String = (0..).zip(returns(5, 600, mornings_are_wild)).map(line).collect();
+        daemon.post(&text);
+        let published = scratch.estimates(&[&scratch.write("in.jsonl", text)]);
+
+        let history = daemon.json(&format!("/api/v1/series/{name}/history?limit=200"));
+        let shown = history["forecast_es"].as_array().unwrap();
+        assert_eq!(shown.len(), 200);
+        // A row of estimates has the forecast of the next loss, and a row of the chart that of its own.
+        for (shown, row) in shown.iter().rev().zip(published.iter().rev().skip(1)) {
+            let ratio = shown.as_f64().unwrap() / row[11].parse::<f64>().unwrap();
+            assert!((ratio - 1.0).abs() < 1e-5, "{shown} for {row:?}");
+        }
+    }
+}
