@@ -31,8 +31,10 @@ impl Calibrate {
             Self::Tests => Calibration::Tests,
             Self::Thresholds => Calibration::Thresholds,
             Self::Design { generations, history } => {
+                let replayed = history.replay_losses()?;
+                replayed.write_report(Default::default())?;
                 let markets: Vec<_> =
-                    Market::read_all(&history)?.into_iter().map(|it| (it.losses, it.episodes)).collect();
+                    Market::all_in(&replayed)?.into_iter().map(|it| (it.losses, it.episodes)).collect();
                 for (design, cost) in design::search(&markets).take(generations + 1) {
                     writeln!(stdout(), "{cost:.4} {design:.3?}")?;
                 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use foldhash::HashMap;
 use indicatif::{ProgressBar, ProgressStyle};
+use smol_str::SmolStr;
 
 use super::Format;
 use crate::{
     config::{Config, Purpose},
-    engine::{EVERY_SERIES, Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, Shards},
+    engine::{EVERY_SERIES, Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, Shards, TimedLoss},
     files::{self, Sink},
     publish::{chart::Recording, summary::Skipped},
     record::{Batch, ReadOptions, Rejection},
@@ -78,6 +79,22 @@ pub trait Watcher: Sized {
     /// Sees the events so far after each batch, and may take them.
     fn after_batch(&mut self, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
+    }
+}
+
+/// Every loss of every series.
+#[derive(Default)]
+pub struct Losses(HashMap<SmolStr, Vec<TimedLoss>>);
+
+impl Losses {
+    pub fn of(&self, series: &str) -> &[TimedLoss] {
+        self.0.get(series).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Watcher for Losses {
+    fn observed(&mut self, track: &RiskState) {
+        self.0.entry(track.name().clone()).or_default().extend(track.history().last());
     }
 }
 
@@ -273,6 +290,13 @@ impl HistoryArgs {
             let outcome = files::refuse_many_skips(replayed.seen.skipped.counts(), replayed.engine.tally().accepted);
             outcome.map_err(|error| anyhow!("{error}\n{}", replayed.input_notes().join("\n")))?;
         }
+        Ok(replayed)
+    }
+
+    /// Replays the files and keeps every loss. It tells the user how they were read.
+    pub fn replay_losses(&self) -> Result<Replayed<'_, Losses>> {
+        let replayed = self.replay(&self.rules(Overrides::default())?, || Ok(Losses::default()))?;
+        replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
         Ok(replayed)
     }
 

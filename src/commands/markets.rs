@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::{history::HistoryArgs, test::Losses};
+use super::history::{Losses, Replayed};
 use crate::{
-    engine::{Detail, Event, Overrides},
+    engine::{Detail, Event},
     stats::detector::Direction,
     study::markets::{Episodes, SHORTEST},
 };
@@ -17,11 +17,8 @@ pub struct Market {
 }
 
 impl Market {
-    /// Every series that is long enough to score. It tells the user how the files were read, and what is left out.
-    pub fn read_all(history: &HistoryArgs) -> Result<Vec<Self>> {
-        let replayed = history.replay(&history.rules(Overrides::default())?, || Ok(Losses::default()))?;
-        replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
-        replayed.write_report(Default::default())?;
+    /// Every series that is long enough to score. It tells the user what is left out.
+    pub fn all_in(replayed: &Replayed<'_, Losses>) -> Result<Vec<Self>> {
         let (all, events) = (replayed.engine.roster().all(), replayed.events_by_series());
         let markets = all.iter().map(|series| series.track()).filter_map(|track| {
             let timed = replayed.seen.watcher.of(track.name());

@@ -49,8 +49,10 @@ enum Part {
 impl Study {
     pub fn run(self) -> Result<()> {
         if let Some(OnFiles::Markets(history)) = self.on_files {
+            let replayed = history.replay_losses()?;
+            replayed.write_report(Default::default())?;
             let mut score = MarketScore::default();
-            Market::read_all(&history)?.iter().for_each(|market| score.add(&market.episodes, &market.rises));
+            Market::all_in(&replayed)?.iter().for_each(|market| score.add(&market.episodes, &market.rises));
             return print(&score.table(), history.format);
         }
         ensure!((0.005..=100.0).contains(&self.effort), "--effort must be from 0.005 to 100");

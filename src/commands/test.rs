@@ -5,15 +5,14 @@ use std::io::{self, BufWriter, Write};
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rayon::prelude::*;
-use smol_str::SmolStr;
 
 use super::{
     Format,
-    history::{HistoryArgs, Watcher, progress_bar},
+    history::{HistoryArgs, progress_bar},
     test_options::TestOptions,
 };
 use crate::{
-    engine::{Overrides, RiskState, TimedLoss},
+    engine::RiskState,
     publish::{findings::Findings, html::report::Tested, words::printable},
     stats::retro::Options,
 };
@@ -29,27 +28,10 @@ pub struct Test {
     history: HistoryArgs,
 }
 
-/// Every loss of every series.
-#[derive(Default)]
-pub struct Losses(HashMap<SmolStr, Vec<TimedLoss>>);
-
-impl Losses {
-    pub fn of(&self, series: &str) -> &[TimedLoss] {
-        self.0.get(series).map_or(&[], Vec::as_slice)
-    }
-}
-
-impl Watcher for Losses {
-    fn observed(&mut self, track: &RiskState) {
-        self.0.entry(track.name().clone()).or_default().extend(track.history().last());
-    }
-}
-
 impl Test {
     pub fn run(self) -> Result<()> {
         let options = Options::from(self.options);
-        let mut replayed = self.history.replay(&self.history.rules(Overrides::default())?, || Ok(Losses::default()))?;
-        replayed.input_notes().iter().for_each(|note| eprintln!("{note}"));
+        let mut replayed = self.history.replay_losses()?;
         let tracks = replayed.engine.roster().all().iter().map(|series| series.track());
         let past = |track: &RiskState| replayed.seen.watcher.of(track.name());
         let cases: Vec<_> =
