@@ -17,6 +17,7 @@ const CHART_MODULES: &[(&str, &str)] = assets![
 ];
 
 const LIVE_MODULES: &[(&str, &str)] = assets![
+    "common/titled-table.js",
     "live/actions.js",
     "live/api.js",
     "live/book.js",

@@ -52,6 +52,7 @@ impl Browser {
 
     fn reset(&self) {
         self.open("about:blank");
+        self.block(&[]);
         self.resize(1920, 1080);
         self.emulate("screen", "light");
         self.move_mouse(1.0, 1.0);
@@ -71,6 +72,12 @@ impl Browser {
 
     pub fn open(&self, url: &str) {
         self.command("/url", json!({ "url": url }));
+    }
+
+    /// Requests whose address matches one of these fail, until the next call.
+    pub fn block(&self, patterns: &[&str]) {
+        self.devtools("Network.enable", json!({}));
+        self.devtools("Network.setBlockedURLs", json!({ "urls": patterns }));
     }
 
     pub fn resize(&self, width: u32, height: u32) {

@@ -191,6 +191,50 @@ fn a_series_keeps_its_events_and_limits_in_view_and_an_operator_can_act_on_them(
 }
 
 #[test]
+fn a_request_that_fails_or_hangs_is_shown_and_made_again() {
+    in_browser(|browser| {
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, "");
+        daemon.post(&(records("A", &crash(1), 1) + &records("B", &crash(2), 1)));
+        browser.block(&["*/api/v1/session"]);
+        browser.open(&format!("{}/#series=A", daemon.url));
+        browser.await_text("#session", "Read only for now");
+        browser.await_text("#detail .events", "ES rose from");
+        assert!(browser.texts(".operate").is_empty());
+        browser.block(&[]);
+        browser.await_text(".operate", "Acknowledge");
+
+        // Requests for events hang until they are given up, and the page's timeouts run ten times as fast.
+        browser.run(
+            "const [real, timeout] = [fetch, AbortSignal.timeout];
+             AbortSignal.timeout = wait => timeout.call(AbortSignal, wait / 10);
+             const hang = signal => new Promise((_, fail) => signal?.addEventListener('abort', () => fail(signal.reason)));
+             window.fetch = (url, options) => url.includes('/events') ? hang(options.signal) : real(url, options);
+             window.mend = () => { window.fetch = real; AbortSignal.timeout = timeout };
+             location.hash = 'series=B'",
+        );
+        browser.await_text("#detail .events", "The events could not be loaded");
+        browser.run("mend()");
+        browser.await_text("#detail .events", "ES rose from");
+    });
+}
+
+#[test]
+fn a_breach_is_marked_only_at_the_level_of_its_limit() {
+    in_browser(|browser| {
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, "[defaults]\nlevels = [0.975, 0.95]\nes_limit = 0.05\n");
+        daemon.post(&records("A", &crash(1), 1));
+        browser.open(&format!("{}/#series=A", daemon.url));
+        until("the mark", || !browser.texts(".plot .breach").is_empty());
+        browser.click("#detail .tabs a:last-child");
+        until("the mark to go", || {
+            browser.texts(".plot .breach").is_empty() && !browser.texts(".plot .rise").is_empty()
+        });
+    });
+}
+
+#[test]
 fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made() {
     in_browser(|browser| {
         let unknown: String = (0..26).map(|index| format!(", GHOST{index} = 1e5")).collect();
@@ -217,6 +261,10 @@ fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made
             daemon.json("/api/v1/books/RATES")["stress"][0]["loss"].as_f64().unwrap(),
         );
 
+        browser.fill(".what-if [name=series]", "WIED");
+        browser.fill(".what-if [name=amount]", &format!("5000000{ENTER}"));
+        browser.await_text(".what-if .failure", "Unknown series: WIED");
+        assert!(browser.texts(".what-if table").is_empty());
         browser.fill(".what-if [name=series]", "WIDE");
         await_refresh(browser);
         browser.fill(".what-if [name=amount]", &format!("-1500000{ENTER}"));
@@ -227,7 +275,7 @@ fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made
 
         browser.click(positions);
         browser.await_text("#detail h2", "WIDE");
-        browser.assert_no_errors_and_nothing_from_elsewhere(&[]);
+        browser.assert_no_errors_and_nothing_from_elsewhere(&["series/WIED"]);
     });
 }
 

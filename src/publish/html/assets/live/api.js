@@ -1,5 +1,8 @@
 // Calls to the daemon's JSON API. Addresses are relative, so that the page also works under a proxy's prefix.
 
+/** A request is given up after this long. */
+const TIMEOUT_MILLISECONDS = 30_000;
+
 /** An answer other than success. Any other error means that the daemon did not answer. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -24,7 +27,9 @@ export function address(path, query = {}) {
 
 /** @param {string} url @param {RequestInit} options @returns {Promise<Response>} */
 export async function call(url, options = {}) {
-  const response = await fetch(url, options);
+  const timeout = AbortSignal.timeout(TIMEOUT_MILLISECONDS);
+  const signal = options.signal ? AbortSignal.any([options.signal, timeout]) : timeout;
+  const response = await fetch(url, { ...options, signal });
   if (response.ok) return response;
   // The session has ended, and loading the page again shows the form to sign in.
   if (response.status === 401 && options.method === undefined) location.reload();
@@ -40,7 +45,7 @@ export async function get(path, query = {}, signal) {
 /** @param {string} url @param {object} [body] @returns {Promise<Response>} */
 export function post(url, body) {
   const content = body && { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  return call(url, { method: "POST", signal: AbortSignal.timeout(30_000), ...content });
+  return call(url, { method: "POST", ...content });
 }
 
 /** @param {unknown} error @returns {string} */

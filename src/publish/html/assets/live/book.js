@@ -2,7 +2,7 @@
 
 import { html, patch } from "../common/dom.js";
 import { count, figure, horizonName, levelName, moment, share, signed } from "../common/format.js";
-import { titledTable } from "./figures.js";
+import { titledTable } from "../common/titled-table.js";
 import { holder } from "./hold.js";
 import { seriesLink } from "./route.js";
 import { badge } from "./status.js";

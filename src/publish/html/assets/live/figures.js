@@ -2,53 +2,11 @@
 
 import { html } from "../common/dom.js";
 import { MEASURES, count, figure, horizonName, levelName, moment, share, significant } from "../common/format.js";
+import { titledTable } from "../common/titled-table.js";
 import { LIMIT_TONES, badge, limitGauge } from "./status.js";
 
 /** @import { Content } from "../common/dom.js" */
 /** @import { Level, Measure, Series, Verdict } from "../types" */
-
-/** A table under a heading, or nothing if it has no rows. A heading that starts with `#` is over numbers.
- * @param {Content} title @param {string[]} headings @param {{ key: string, cells: Content[] }[]} rows
- * @returns {HTMLElement | false} */
-export function titledTable(title, headings, rows) {
-  const kind = (/** @type {number} */ column) => (headings[column].startsWith("#") ? "number" : "");
-  return (
-    rows.length > 0 &&
-    html(
-      "section",
-      { "data-key": headings.join() },
-      html("h3", {}, title),
-      html(
-        "div.scrolls",
-        {},
-        html(
-          "table",
-          {},
-          html(
-            "thead",
-            {},
-            html(
-              "tr",
-              {},
-              headings.map((text, column) => html(`th.${kind(column)}`, { scope: "col" }, text.replace(/^#/, ""))),
-            ),
-          ),
-          html(
-            "tbody",
-            {},
-            rows.map(({ key, cells }) =>
-              html(
-                "tr",
-                { "data-key": key },
-                cells.map((cell, column) => html(`td.${kind(column)}`, {}, cell)),
-              ),
-            ),
-          ),
-        ),
-      ),
-    )
-  );
-}
 
 /** @param {Series} series @param {Level} level @returns {HTMLElement} */
 export function figureCards(series, level) {

@@ -15,12 +15,13 @@ const BUSY_SHARE = 0.1;
 /** @type {Record<string, Mark["kind"] | undefined>} */
 const MARKS = { es_break: "rise", limit_breach: "breach", tail_shock: "shock", positions_changed: "trade" };
 
-/** @param {JournalEvent[]} events @param {number} level @returns {Mark[]} */
+/** A break or a breach belongs to one level. A report chooses its marks by the same rules, in `report/figure.rs`.
+ * @param {JournalEvent[]} events @param {number} level @returns {Mark[]} */
 function marks(events, level) {
   const withdrawn = new Set(events.map((event) => event.withdrawn_id));
   return events.flatMap((event) => {
     const kind = event.direction === "down" ? "fall" : MARKS[event.event];
-    const belongs = !withdrawn.has(event.id) && (event.event !== "es_break" || event.level === level);
+    const belongs = !withdrawn.has(event.id) && (kind === "shock" || kind === "trade" || event.level === level);
     const mark = { time: event.time, since: event.change_time, value: event.value ?? event.loss, text: event.message };
     return kind && belongs ? [{ kind, ...mark }] : [];
   });

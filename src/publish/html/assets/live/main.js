@@ -3,7 +3,7 @@
 import { byId, html, patch } from "../common/dom.js";
 import { moment } from "../common/format.js";
 import { openAction } from "./actions.js";
-import { Refusal, get } from "./api.js";
+import { Refusal, explain, get } from "./api.js";
 import { Detail } from "./detail.js";
 import { EventList } from "./events.js";
 import { Journal, followEvents } from "./journal.js";
@@ -16,8 +16,6 @@ import { linkTo, route } from "./route.js";
 const REFRESH_MILLISECONDS = 1000;
 /** After this long without an answer, the page says that it is out of date. */
 const PATIENCE_MILLISECONDS = 4000;
-/** A request is given up after this long, and made again. */
-const TIMEOUT_MILLISECONDS = 30_000;
 const KEPT_EVENTS = 200;
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -27,6 +25,7 @@ const latest = new EventList(new Journal(undefined, KEPT_EVENTS));
 let detail;
 let round = new AbortController();
 let nextRound = 0;
+let needsSession = true;
 /** The timer that declares the page out of date. Only an answer stops it, however much the reader clicks.
  * @type {number | undefined} */
 let watchdog;
@@ -79,7 +78,7 @@ async function refresh() {
   clearTimeout(nextRound);
   round.abort();
   const own = (round = new AbortController());
-  const signal = AbortSignal.any([own.signal, AbortSignal.timeout(TIMEOUT_MILLISECONDS)]);
+  const { signal } = own;
   const silence = "The daemon does not answer.";
   watchdog ??= setTimeout(showOffline, PATIENCE_MILLISECONDS, silence);
   const began = performance.now();
@@ -91,6 +90,7 @@ async function refresh() {
     byId("offline").hidden = true;
     draw();
     followEvents(journals);
+    if (needsSession) void showSession();
     for (const journal of journals()) if (journal.needsLoading) void journal.load().then(draw);
   } catch (error) {
     if (own.signal.aborted) return;
@@ -107,17 +107,23 @@ async function refresh() {
   if (!own.signal.aborted) nextRound = setTimeout(refresh, rest);
 }
 
-/** @returns {Promise<void>} */
+/** The figures do not wait for this. If it fails, the next refresh asks again. @returns {Promise<void>} */
 async function showSession() {
-  /** @type {Session} */
-  const { name, may_operate } = await get(["session"]);
-  document.body.classList.toggle("may-operate", may_operate);
-  patch(
-    byId("session"),
-    name === null
-      ? !may_operate && html("a", { href: "sign-in" }, "Sign in")
-      : html("form", { method: "post", action: "sign-out" }, name, " ", html("button", {}, "Sign out")),
-  );
+  needsSession = false;
+  try {
+    /** @type {Session} */
+    const { name, may_operate } = await get(["session"]);
+    document.body.classList.toggle("may-operate", may_operate);
+    patch(
+      byId("session"),
+      name === null
+        ? !may_operate && html("a", { href: "sign-in" }, "Sign in")
+        : html("form", { method: "post", action: "sign-out" }, name, " ", html("button", {}, "Sign out")),
+    );
+  } catch (error) {
+    needsSession = true;
+    patch(byId("session"), `Read only for now. ${explain(error)}`);
+  }
 }
 
 /** @returns {void} */
@@ -143,5 +149,3 @@ addEventListener("hashchange", followAddress);
 document.addEventListener("visibilitychange", refresh);
 byId("latest").append(latest.element);
 followAddress();
-// Without an answer the page only reads, and the banner says why.
-showSession().catch(() => {});

@@ -2,8 +2,8 @@
 
 import { html, patch } from "../common/dom.js";
 import { MEASURES, figure, horizonName, levelName, share, signed } from "../common/format.js";
-import { address, explain, post } from "./api.js";
-import { titledTable } from "./figures.js";
+import { titledTable } from "../common/titled-table.js";
+import { Refusal, address, explain, get, post } from "./api.js";
 import { badge, limitGauge } from "./status.js";
 
 /** @import { Comparison, Holding } from "../types" */
@@ -29,6 +29,22 @@ function compare({ before, after }) {
     rows,
   );
 }
+
+/** A mistyped name would add no risk, and so pass for a safe trade. @param {string} name @returns {Promise<void>} */
+async function refuseUnknown(name) {
+  await get(["series", name]).catch((error) => {
+    const isUnknown = error instanceof Refusal && error.status === 404;
+    throw isUnknown ? new Refusal(404, `Unknown series: ${name}. Its risk cannot be worked out.`) : error;
+  });
+}
+
+/** @param {Holding} holding @returns {HTMLElement} */
+const unpricedNotice = ({ series, unpriced }) =>
+  html(
+    "p.notice.blind",
+    {},
+    `${series} is ${share(unpriced)} unpriced, so this trade may carry more risk than is shown.`,
+  );
 
 export class WhatIf {
   /** @type {Map<string, number>} */
@@ -100,6 +116,7 @@ export class WhatIf {
   async #try(trades) {
     const own = ++this.#asked;
     try {
+      await Promise.all([...trades.keys()].map(refuseUnknown));
       const sized = [...trades].map(([name, size]) => [name, this.#inUnits.has(name) ? { quantity: size } : size]);
       const response = await post(address(["books", this.book, "what-if"]), { trades: Object.fromEntries(sized) });
       /** @type {Comparison & { above: Comparison[] }} */
@@ -111,6 +128,7 @@ export class WhatIf {
       patch(
         this.#result,
         html("p.remarks", {}, `With ${listed}, as of ${time} UTC. Try another series to add it.`),
+        answer.after.holdings.filter((it) => trades.has(it.series) && it.unpriced > 0.005).map(unpricedNotice),
         [answer, ...answer.above].map(compare),
       );
     } catch (error) {
