@@ -14,7 +14,7 @@ alerting:
 scrape_configs:
   - job_name: tailwatch
     authorization:
-      # Put the token of a user with the role `read` in this file. It can stay empty for a daemon on loopback.
+      # Create this file with the token of a user whose role is `read`. It can be empty for a daemon on loopback.
       credentials_file: tailwatch.token
     static_configs:
       # List every replica or shard. The rules merge them.

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::Config;
 use crate::{
-    engine::{BookPositions, Engine, Positions, PositionsSource, Rules, position_faults},
+    engine::{BookPositions, Positions, PositionsSource, Rules, position_faults},
     positions_file::{Export, PositionsFile, TextOptions},
 };
 
@@ -39,7 +39,7 @@ impl Config {
     /// Reads every positions file, for a command that has no older positions to fall back on.
     pub fn with_positions(mut self) -> Result<Self> {
         for file in self.positions_files() {
-            let outcome = file.read().and_then(|export| self.take_positions(&file, export, None));
+            let outcome = file.read().and_then(|export| self.take_positions(&file, export));
             outcome.with_context(|| file.path.display().to_string())?;
         }
         Ok(self)
@@ -66,13 +66,9 @@ impl Config {
             && books.keys().all(|book| position_faults(book, &|name| books.get(name)).is_empty())
     }
 
-    /// Changes nothing if it fails. No book may take the name of one of the series that `engine` has.
-    pub fn take_positions(&mut self, file: &PositionsFile, export: Export, engine: Option<&Engine>) -> Result<()> {
+    /// Changes nothing if it fails.
+    pub fn take_positions(&mut self, file: &PositionsFile, export: Export) -> Result<()> {
         self.file_books.get(&file.owners[0]).into_iter().try_for_each(|(_, last)| export.refuse_if_cut(last))?;
-        let is_series = |name: &&str| engine.and_then(|it| it.roster().get(name)).is_some_and(|it| !it.is_book());
-        if let Some(book) = export.books().filter(|book| !file.owners.iter().any(|it| it == book)).find(is_series) {
-            bail!("line {}: the book {book:?} has the name of a series", export.line_of(book, None));
-        }
         export.check_beside(&self.books(Some(file)))?;
         self.file_books.insert(file.owners[0].clone(), export.into_books());
         Ok(())

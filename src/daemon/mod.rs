@@ -35,6 +35,7 @@ use worker::Worker;
 
 use crate::{
     config::{Config, Server},
+    engine::DaemonFault,
     sources::{demo, stream},
 };
 
@@ -84,9 +85,16 @@ impl Daemon {
             .then(|| start::open_state(&mut self.config, &mut positions, self.options))
             .transpose()?;
 
+        let lost = store.as_ref().filter(|store| !store.losses.is_empty());
+        let lost = lost.map(|store| (store.dir.path().display().to_string(), store.losses.join("; ")));
+
         let (shared, worker) = Worker::start(store, access, is_sharded)?;
         let mut supervisor = Supervisor::new(shared.clone());
         supervisor.configure(&self.config, positions, histories).await?;
+        // The webhooks run by now, so even one whose place in the journal was lost posts this.
+        if let Some((dir, losses)) = lost {
+            shared.queue.announce_fault(DaemonFault::StateLost, &dir, losses);
+        }
         if self.demo {
             let inlet = shared.inlet("demo");
             shared.tasks.spawn(demo::warm_up(&inlet).await?.run(inlet));
@@ -97,13 +105,19 @@ impl Daemon {
         listen(ports, &shared, &self.config)?;
         _ = sd_notify::notify(&[NotifyState::Ready]);
 
-        loop {
-            tokio::select! {
-                _ = hangup.recv() => supervisor.reload((self.reload)()).await,
-                () = tokio::time::sleep(positions::POLL) => supervisor.follow_positions().await,
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
+        let supervise = async {
+            loop {
+                tokio::select! {
+                    _ = hangup.recv() => supervisor.reload((self.reload)()).await,
+                    () = tokio::time::sleep(positions::POLL) => supervisor.follow_positions().await,
+                }
             }
+        };
+        // A stop does not wait for a reload, since the next start puts the whole config into force anyway.
+        tokio::select! {
+            _ = supervise => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
         }
         tracing::info!("draining");
         _ = sd_notify::notify(&[NotifyState::Stopping]);

@@ -1,8 +1,12 @@
 //! Follows a config's positions files. One that is faulty leaves its last positions in force.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io,
+    time::{Duration, Instant},
+};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::{
     config::Config,
@@ -12,9 +16,34 @@ use crate::{
 };
 
 pub const POLL: Duration = Duration::from_millis(250);
+/// A file that could not be read is tried again after this long, although it has not changed.
+const RETRY: Duration = Duration::from_secs(2);
+/// A fault that lasts this long pages, as in the Prometheus rules. A shorter one may be an export under way.
+const PAGE_AFTER: Duration = Duration::from_secs(120);
 
 /// For the path of each file, why it is not in force, if it is not.
 pub type Faults = BTreeMap<String, Option<String>>;
+
+/// For the path of each refused file, when that will page, or `None` once it has.
+#[derive(Default)]
+pub struct Refusals(BTreeMap<String, Option<Instant>>);
+
+impl Refusals {
+    /// The paths and faults that have now lasted long enough. Each is given once, until its file has been sound again.
+    pub fn newly_lasting(&mut self, faults: Faults, now: Instant) -> Vec<(String, String)> {
+        self.0.retain(|path, _| faults.get(path).is_some_and(Option::is_some));
+        let refused = faults.into_iter().filter_map(|(path, fault)| Some((path, fault?)));
+        let is_due = |(path, _): &(String, String)| {
+            self.0.entry(path.clone()).or_insert(Some(now + PAGE_AFTER)).take_if(|due| *due <= now).is_some()
+        };
+        refused.filter(is_due).collect()
+    }
+}
+
+/// Whether a series that is no book has that name.
+pub fn is_instrument(engine: &Engine, name: &str) -> bool {
+    engine.roster().get(name).is_some_and(|series| !series.is_book())
+}
 
 #[derive(Default)]
 pub struct PositionsFiles {
@@ -30,11 +59,22 @@ struct Followed {
     /// What has been read and not yet taken.
     export: Option<Result<Export>>,
     fault: Option<String>,
+    retry_at: Option<Instant>,
 }
 
 impl Followed {
     fn read(file: PositionsFile) -> Self {
-        Self { stamp: Stamp::at(&file.path), export: Some(file.read()), fault: None, file }
+        let (stamp, export) = (Stamp::at(&file.path), file.read());
+        let may_pass = stamp.is_some() && export.as_ref().is_err_and(|error| error.is::<io::Error>());
+        Self { stamp, export: Some(export), fault: None, retry_at: may_pass.then(|| Instant::now() + RETRY), file }
+    }
+
+    fn take(&self, export: Export, config: &mut Config, is_instrument: &impl Fn(&str) -> bool) -> Result<()> {
+        let is_owner = |book: &str| self.file.owners.iter().any(|owner| owner == book);
+        if let Some(book) = export.books().find(|book| !is_owner(book) && is_instrument(book)) {
+            bail!("line {}: the book {book:?} has the name of a series", export.line_of(book, None));
+        }
+        config.take_positions(&self.file, export)
     }
 
     fn path(&self) -> String {
@@ -49,7 +89,8 @@ impl PositionsFiles {
 
     /// Reads them again if any has changed, and says whether one has.
     pub fn read_changed(&mut self) -> bool {
-        let has_changed = |it: &Followed| Stamp::at(&it.file.path) != it.stamp;
+        let has_changed =
+            |it: &Followed| Stamp::at(&it.file.path) != it.stamp || it.retry_at.is_some_and(|at| at <= Instant::now());
         let is_due = self.all.iter().any(has_changed);
         // A file may have been refused for a book that another file has now let go, so it comes after the others.
         self.all.sort_by_key(|it| it.fault.is_some());
@@ -59,23 +100,23 @@ impl PositionsFiles {
         is_due
     }
 
-    /// Gives a new config its positions. Fails if a file is faulty and `engine` has no older positions from it.
-    pub fn begin(&mut self, config: &mut Config, engine: &Engine) -> Result<()> {
-        config.keep_positions(engine.rules());
-        self.update(config, engine);
+    /// Gives a new config its positions. Fails if a file is faulty and the `old` rules have no positions from it.
+    pub fn begin(&mut self, config: &mut Config, old: &Rules, is_instrument: impl Fn(&str) -> bool) -> Result<()> {
+        config.keep_positions(old);
+        self.update(config, is_instrument);
         for followed in &self.all {
             if let Some(fault) = followed.fault.as_ref().filter(|_| !config.has_positions_from(&followed.file)) {
-                anyhow::bail!("{}: {fault}", followed.path());
+                bail!("{}: {fault}", followed.path());
             }
         }
         Ok(())
     }
 
     /// Gives `config` the positions of each sound file that has been read.
-    pub fn update(&mut self, config: &mut Config, engine: &Engine) {
+    pub fn update(&mut self, config: &mut Config, is_instrument: impl Fn(&str) -> bool) {
         for followed in &mut self.all {
             let Some(export) = followed.export.take() else { continue };
-            let outcome = export.and_then(|export| config.take_positions(&followed.file, export, Some(engine)));
+            let outcome = export.and_then(|export| followed.take(export, config, &is_instrument));
             followed.fault = outcome.err().map(|error| format!("{error:#}"));
         }
     }
@@ -98,5 +139,31 @@ impl PositionsFiles {
         };
         let paths: Vec<String> = self.all.iter().filter(has_changed).map(Followed::path).collect();
         (!paths.is_empty() && without_files(old) == without_files(new)).then(|| format!("file {}", paths.join(", ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_pages_once_it_has_lasted_and_again_only_after_a_sound_version() {
+        let (mut refusals, start) = (Refusals::default(), Instant::now());
+        let steps = [
+            (0, true),
+            (100, false),
+            (110, true),
+            (200, true),
+            (230, true),
+            (500, true),
+            (510, false),
+            (520, true),
+            (640, true),
+        ];
+        let pages = |&(second, is_refused): &(u64, bool)| {
+            let faults = Faults::from([("path".to_owned(), is_refused.then(|| format!("fault {second}")))]);
+            !refusals.newly_lasting(faults, start + Duration::from_secs(second)).is_empty()
+        };
+        assert_eq!(steps.into_iter().filter(pages).collect::<Vec<_>>(), [(230, true), (640, true)]);
     }
 }

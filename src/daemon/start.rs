@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::positions::PositionsFiles;
+use super::positions::{PositionsFiles, is_instrument};
 use crate::{
     config::Config,
     engine::{Engine, Overrides},
@@ -26,7 +26,8 @@ pub fn open_state(config: &mut Config, positions: &mut PositionsFiles, options: 
     let in_state = || format!("the state directory {}", path.display());
     let recover = || store::recover(StateDir::open(path)?, options.accept_loss);
     let recovery = recover().with_context(in_state)?;
-    positions.begin(config, &recovery.ledger.engine)?;
+    let engine = &recovery.ledger.engine;
+    positions.begin(config, engine.rules(), |name| is_instrument(engine, name))?;
     let open = || {
         if !options.discard_history {
             ensure!(
@@ -43,7 +44,13 @@ pub fn open_state(config: &mut Config, positions: &mut PositionsFiles, options: 
 
 /// Refuses a config under which stored returns or positions would be lost for good.
 pub fn refuse_discards(engine: &Engine, config: &Config) -> Result<()> {
-    let mut lost = engine.discards(&config.rules());
+    let mut rules = config.rules();
+    // A positions file decides which of its books exist, at a start or a reload as at any other time.
+    let sources = engine.rules().positions_sources.iter();
+    for (_, source) in sources.filter(|(owner, _)| rules.positions_sources.contains_key(*owner)) {
+        source.books.iter().for_each(|book| _ = rules.books.entry(book.clone()).or_default());
+    }
+    let mut lost = engine.discards(&rules);
     if lost.len() > LISTED_DISCARDS {
         let more = lost.drain(LISTED_DISCARDS..).count();
         lost.push(format!("and {more} more"));

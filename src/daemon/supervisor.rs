@@ -1,20 +1,28 @@
 //! Puts a config into force, at the start and on each reload.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::task::{JoinHandle, block_in_place};
 
 use super::{
-    access::Access, histories::Histories, logging::RejectionLog, positions::PositionsFiles, shared::Shared, start,
+    access::Access,
+    histories::Histories,
+    logging::RejectionLog,
+    positions::{self, PositionsFiles, Refusals, is_instrument},
+    shared::Shared,
+    start,
     webhook::Webhooks,
 };
 use crate::{
     config::{Config, History},
-    engine::{Act, Arrival, Command, Input},
+    engine::{Act, Arrival, Command, DaemonFault, Detail, Input},
     files,
     record::Batch,
-    sources::{Inlet, SourceConfig, Work, now},
+    sources::{Inlet, SourceConfig, Unanswered, Work, now},
 };
 
 pub struct Supervisor {
@@ -24,29 +32,60 @@ pub struct Supervisor {
     histories: Histories,
     /// The config in force, and the files from which it has its positions.
     current: (Config, PositionsFiles),
+    refusals: Refusals,
     first: Option<Config>,
+}
+
+/// A config that has passed every check, with what was read for it.
+struct Prepared {
+    config: Config,
+    access: Access,
+    positions: PositionsFiles,
+    histories: Histories,
 }
 
 impl Supervisor {
     pub fn new(shared: Arc<Shared>) -> Self {
-        let (running, webhooks, histories, current) = Default::default();
-        Self { shared, running, webhooks, histories, current, first: None }
+        let (running, webhooks, histories, current, refusals) = Default::default();
+        Self { shared, running, webhooks, histories, current, refusals, first: None }
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
-        let outcome = async {
-            let mut config = config?;
-            let mut positions = block_in_place(|| PositionsFiles::read(&config));
-            block_in_place(|| positions.begin(&mut config, &self.shared.ledger.lock().engine))?;
-            block_in_place(|| start::refuse_discards(&self.shared.ledger.lock().engine, &config))?;
-            let (access, histories) = (Access::new(&config)?, block_in_place(|| self.histories.read_changed(&config))?);
-            self.configure(&config, positions, histories).await.map(|()| self.shared.access.replace(access))
-        }
-        .await;
+        let outcome = match config.and_then(|config| block_in_place(|| self.prepare(config))) {
+            Ok(prepared) => self.switch_to(prepared).await.map_err(|error| {
+                error.context("the new config's users and tokens are in force, but not all of the rest: reload again")
+            }),
+            Err(error) => Err(error.context("the old config stays in force")),
+        };
         self.shared.health.config_refused.store(outcome.is_err(), Relaxed);
         match outcome {
             Ok(()) => tracing::info!("the config was reloaded"),
-            Err(error) => tracing::error!("the old config stays in force: {error:#}"),
+            Err(error) => tracing::error!("{error:#}"),
+        }
+    }
+
+    /// Finds every fault of a config, and changes nothing.
+    fn prepare(&self, mut config: Config) -> Result<Prepared> {
+        ensure!(config.is_sharded() == self.shared.is_sharded, "joining or leaving a Kafka group needs a restart");
+        let (ledger, mut positions) = (&self.shared.ledger, PositionsFiles::read(&config));
+        let old = ledger.lock().engine.rules().clone();
+        positions.begin(&mut config, &old, |name| is_instrument(&ledger.lock().engine, name))?;
+        start::refuse_discards(&ledger.lock().engine, &config)?;
+        let (access, histories) = (Access::new(&config)?, self.histories.read_changed(&config)?);
+        Ok(Prepared { config, access, positions, histories })
+    }
+
+    /// Access comes first and needs no disk, so that a token can be revoked whatever else fails.
+    async fn switch_to(&mut self, Prepared { config, access, positions, histories }: Prepared) -> Result<()> {
+        self.announce(access.changes_since(&self.shared.access.read()));
+        self.shared.access.replace(access);
+        ensure!(self.shared.health.can_write(), "the state cannot be written");
+        self.configure(&config, positions, histories).await
+    }
+
+    fn announce(&self, changes: Vec<String>) {
+        if !changes.is_empty() {
+            self.shared.queue.announce(Detail::ConfigChanged { changes });
         }
     }
 
@@ -57,12 +96,11 @@ impl Supervisor {
         positions: PositionsFiles,
         mut histories: Histories,
     ) -> Result<()> {
-        anyhow::ensure!(
-            config.is_sharded() == self.shared.is_sharded,
-            "joining or leaving a Kafka group needs a restart"
-        );
         // Webhooks come first, so that a new one posts the events that the rest of this config gives.
-        self.webhooks.run_only(&config.webhook, &self.shared).await?;
+        let changes = self.webhooks.run_only(&config.webhook, &self.shared).await?;
+        if self.first.is_some() {
+            self.announce(changes);
+        }
         self.apply_rules(config, &positions).await?;
         self.current = (config.clone(), positions);
         for (history, batches) in std::mem::take(&mut histories.unapplied) {
@@ -95,11 +133,14 @@ impl Supervisor {
         let (config, positions) = &mut self.current;
         let has_changed = block_in_place(|| positions.read_changed());
         if has_changed {
-            block_in_place(|| positions.update(config, &self.shared.ledger.lock().engine));
+            block_in_place(|| positions.update(config, |name| is_instrument(&self.shared.ledger.lock().engine, name)));
         }
         if has_changed || positions.is_unstored {
             let outcome = self.apply_rules(&self.current.0, &self.current.1).await;
             self.current.1.is_unstored = outcome.is_err();
+        }
+        for (path, fault) in self.refusals.newly_lasting(self.current.1.faults(), Instant::now()) {
+            self.shared.queue.announce_fault(DaemonFault::PositionsRefused, &path, fault);
         }
     }
 
@@ -120,8 +161,17 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Gives up when the disk is full, since held records may then take all of the queue's room for good.
     async fn apply(&self, input: Input) -> Result<crate::store::Receipt> {
-        Ok(self.shared.queue.ask(Work::Apply { entry: input.into(), source: "config".into() }).await??)
+        let blocked = async {
+            while self.shared.health.can_write() {
+                tokio::time::sleep(positions::POLL).await;
+            }
+        };
+        tokio::select! {
+            answer = self.shared.queue.ask(Work::Apply { entry: input.into(), source: "config".into() }) => Ok(answer??),
+            () = blocked => Err(Unanswered.into()),
+        }
     }
 
     async fn warm_start(&self, history: &History, batches: Vec<Batch>) -> Result<()> {

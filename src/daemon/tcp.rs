@@ -99,38 +99,29 @@ fn begins_as_http(line: &[u8]) -> bool {
     is_method && has_target || has_version && !line.starts_with(b"{") || line.starts_with(b"\x16\x03")
 }
 
-/// A connection's bytes, made safe to decode.
+/// A connection's bytes, which fail if it begins a long line while too many others are in one.
 struct Screened<R> {
     input: R,
     /// The length of the current line so far.
     line_len: usize,
-    /// The current line agrees with `AUTH` so far.
-    is_auth: bool,
     long_line_place: Option<SemaphorePermit<'static>>,
 }
 
 impl<R> Screened<R> {
     fn new(input: R) -> Self {
-        Self { input, line_len: 0, is_auth: true, long_line_place: None }
+        Self { input, line_len: 0, long_line_place: None }
     }
 
-    /// Overwrites the rest of every line that begins with `AUTH`. Such a line is no record, and would be quoted in the
-    /// log and stored in the state as bad input.
-    fn screen(&mut self, mut bytes: &mut [u8]) -> io::Result<()> {
+    fn screen(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let (line, rest) = bytes.split_at_mut(memchr::memchr(b'\n', bytes).unwrap_or(bytes.len()));
-            let expected = AUTH.get(self.line_len..).unwrap_or_default();
-            self.is_auth &= line.iter().zip(expected).all(|(found, expected)| found == expected);
-            if self.is_auth {
-                line.iter_mut().skip(expected.len()).for_each(|byte| *byte = b'*');
-            }
+            let (line, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).unwrap_or(bytes.len()));
             self.line_len += line.len();
             if self.line_len > LONG_LINE_BYTES && self.long_line_place.is_none() {
                 let refusal = |_| io::Error::other("too many connections are sending lines of over 64 KiB");
                 self.long_line_place = Some(LONG_LINE_PLACES.try_acquire().map_err(refusal)?);
             }
-            let Some((_newline, rest)) = rest.split_first_mut() else { break };
-            (bytes, self.line_len, self.is_auth, self.long_line_place) = (rest, 0, true, None);
+            let Some((_newline, rest)) = rest.split_first() else { break };
+            (bytes, self.line_len, self.long_line_place) = (rest, 0, None);
         }
         Ok(())
     }
@@ -144,23 +135,13 @@ impl<R: AsyncRead + Unpin> AsyncRead for Screened<R> {
     ) -> Poll<io::Result<()>> {
         let known = buffer.filled().len();
         ready!(Pin::new(&mut self.input).poll_read(context, buffer))?;
-        Poll::Ready(self.screen(&mut buffer.filled_mut()[known..]))
+        Poll::Ready(self.screen(&buffer.filled()[known..]))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn tokens_are_masked_however_the_stream_is_cut() {
-        let text = "AUTH one\nAUTHOR,1\nA\nAUTH two\r\n{\"series\":\"AUTH x\"}\nAUTH 3";
-        for len in 1..text.len() {
-            let (mut bytes, mut screened) = (text.as_bytes().to_vec(), Screened::new(()));
-            bytes.chunks_mut(len).for_each(|chunk| screened.screen(chunk).unwrap());
-            assert_eq!(bytes, b"AUTH ***\nAUTHOR,1\nA\nAUTH ****\n{\"series\":\"AUTH x\"}\nAUTH *");
-        }
-    }
 
     #[test]
     fn records_headers_and_tokens_are_not_taken_for_http() {

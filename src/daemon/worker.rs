@@ -21,7 +21,7 @@ use super::{
     shared::Shared,
 };
 use crate::{
-    engine::Input,
+    engine::{Command, Input},
     publish::event_line,
     sources::{Job, Queue, Work},
     store::{self, Entry, Log, SharedJournal, Snapshot, Store},
@@ -113,9 +113,13 @@ impl Worker {
         match (answer, &job.work) {
             (Some(answer), _) => self.hand_on(commit, job.reply.zip(Some(answer))),
             // A stream has nobody to refuse, so its records wait. They keep their room in the queue, which pushes back.
-            (None, Work::Apply { entry: Entry { input: Input::Records { .. }, .. }, .. }) if job.reply.is_none() => {
-                self.held.push_back(job)
-            }
+            (
+                None,
+                Work::Apply {
+                    entry: Entry { input: Input::Records { .. } | Input::Command(Command::Announce(_), _), .. },
+                    ..
+                },
+            ) if job.reply.is_none() => self.held.push_back(job),
             (None, _) => {}
         }
     }

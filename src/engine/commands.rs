@@ -32,6 +32,10 @@ impl Engine {
         let (now, context) =
             (act.time, &mut Context { arrival: Arrival::at(act.time), observer: &mut Signer { act, observer } });
         match command {
+            Command::Announce(detail) => {
+                context.observer.event(every_series().event(now, Detail::clone(detail)));
+                return Ok(());
+            }
             Command::Configure(rules) => self.configure(rules, now, context),
             &Command::Amend { ref series, time, kind, value } => {
                 let own = self.table.get(series).filter(|it| !it.is_book()).map_or(kind, |series| series.risk.kind());

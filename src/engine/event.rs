@@ -120,6 +120,21 @@ pub enum Detail {
         changes: Vec<String>,
     },
     EndOfDay(Box<DayEnd>),
+    /// The figures may be wrong, because the daemon lacks some of its input.
+    DaemonFault {
+        cause: DaemonFault,
+        /// The source, the positions file or the state directory.
+        subject: String,
+        detail: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DaemonFault {
+    RecordsLost,
+    PositionsRefused,
+    StateLost,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -265,7 +280,7 @@ impl Event {
     /// Whether the shipped alert rules would wake someone for it.
     pub fn pages(&self) -> bool {
         match &self.detail {
-            Detail::LimitBreach(_) | Detail::Breadth(_) => true,
+            Detail::LimitBreach(_) | Detail::Breadth(_) | Detail::DaemonFault { .. } => true,
             Detail::EsBreak(_) | Detail::TailShock(_) | Detail::SeriesStale { .. } => {
                 self.settings.critical && self.detail.is_alarming()
             }
@@ -322,6 +337,7 @@ impl Detail {
         LimitRaised = "limit_raised",
         ConfigChanged = "config_changed",
         EndOfDay = "end_of_day",
+        DaemonFault = "daemon_fault",
     }
 
     /// Whether someone should look.
@@ -329,7 +345,7 @@ impl Detail {
         match self {
             Self::EsBreak(evidence) => evidence.direction == Direction::Up,
             Self::TailShock(_) | Self::LimitWarning(_) | Self::LimitBreach(_) => true,
-            Self::SeriesStale { .. } | Self::Warning { .. } => true,
+            Self::SeriesStale { .. } | Self::Warning { .. } | Self::DaemonFault { .. } => true,
             Self::Breadth(_) | Self::ForecastBacktestRed { .. } => true,
             _ => false,
         }
@@ -345,6 +361,7 @@ impl Detail {
             Self::LimitWarning(reading) | Self::LimitBreach(reading) | Self::LimitCleared(reading) => {
                 (reading.level.get(), reading.measure.name())
             }
+            Self::DaemonFault { subject, .. } => (0.0, subject.as_str()),
             Self::Warning { cause, .. } => (0.0, cause.as_str()),
             Self::EventWithdrawn { withdrawn_id: id } | Self::Acknowledged { acknowledged_id: id, .. } => (0.0, &*id.0),
             Self::ForecastBacktestRed { level, .. } => (level.get(), ""),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, EventId, Measure, Positions, RaisedLimit, RiskState, Rules, facts::SeriesFacts};
+use super::{Detail, Event, EventId, Measure, Positions, RaisedLimit, RiskState, Rules, facts::SeriesFacts};
 use crate::{
     record::{Batch, Kind, Reason, Rejection},
     returns::Split,
@@ -103,6 +103,8 @@ pub enum Command {
         measure: Measure,
         raised: RaisedLimit,
     },
+    /// Changes nothing, and gives an event about the daemon itself.
+    Announce(Box<Detail>),
 }
 
 /// Why a command changed nothing.

@@ -78,11 +78,14 @@ impl Export {
             new.has_end_row || new.has_line_break || !old.has_line_break,
             "line {line} has no line break, unlike the last version's last line, so it may be cut short"
         );
-        // A file that was renamed into place was finished first.
+        ensure!(
+            new.has_end_row || !old.has_end_row,
+            "it stops at line {line} without the END row that the last version had"
+        );
+        // Without END rows, another file under the same name is taken to have been finished and then renamed.
         if new.has_end_row || self.identity != last.identity {
             return Ok(());
         }
-        ensure!(!old.has_end_row, "it stops at line {line} without the END row that the last version had");
         let FileEnding { last_book, last_series, .. } = old;
         ensure!(
             new.rows >= old.rows || self.table.count_rows(last_book, last_series) >= old.last_position_rows,

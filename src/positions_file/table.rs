@@ -50,7 +50,9 @@ impl Table {
         let mut rows = Vec::new();
         while let Some((line, text)) = lines.next() {
             let is_unfinished = lines.peek().is_none() && !table.ending.has_line_break;
-            rows.extend(table.split(&columns, line, text, is_unfinished).with_context(|| format!("line {line}"))?);
+            let row =
+                table.split(&columns, &rows, line, text, is_unfinished).with_context(|| format!("line {line}"))?;
+            rows.extend(row);
         }
         ensure!(
             !rows.is_empty() || table.ending.has_end_row,
@@ -76,7 +78,14 @@ impl Table {
     }
 
     /// `None` for a line that states no position: empty cells, a total, or the END row.
-    fn split(&mut self, columns: &Columns, line: usize, text: &str, is_unfinished: bool) -> Result<Option<Row>> {
+    fn split(
+        &mut self,
+        columns: &Columns,
+        above: &[Row],
+        line: usize,
+        text: &str,
+        is_unfinished: bool,
+    ) -> Result<Option<Row>> {
         let mut cells = Cells::default();
         cells
             .split(text, columns.delimiter)
@@ -90,8 +99,8 @@ impl Table {
         let is_full = !lacks(columns.series) && !lacks(columns.book) && columns.numbers(&row).next().is_some();
         if !is_full && row.get(columns.parent).is_none() {
             self.ending.has_end_row = ["end", "eof", "trailer"].contains(&&*names::key(label));
-            let is_total = row.cells.iter().any(|cell| names::TOTALS.has_any(&names::words(cell, false)));
-            if self.ending.has_end_row || is_total && (lacks(columns.series) || lacks(columns.book)) {
+            let is_unnamed = lacks(columns.series) || lacks(columns.book);
+            if self.ending.has_end_row || is_unnamed && is_total(columns, above, &row, label) {
                 return Ok(None);
             }
         }
@@ -170,6 +179,23 @@ impl Table {
             hang(&mut self.books, book, owner);
         }
     }
+}
+
+/// Whether a row that lacks its book or its series is a sum. The word alone does not show that, since "TOTAL SA" and
+/// "Total Return Swap" are positions. `label` is the row's first cell that is not empty.
+fn is_total(columns: &Columns, above: &[Row], row: &Row, label: &str) -> bool {
+    let says_only_total = |cell: &str| {
+        let words = names::words(cell, false);
+        names::TOTALS.has_any(&words) && words.iter().all(|it| names::TOTALS.has(it) || it == "grand" || it == "sub")
+    };
+    if let Some(series) = row.get(columns.series) {
+        return says_only_total(series);
+    }
+    let words = names::words(label, false);
+    let mut books = above.iter().rev().flat_map(|row| [row.get(columns.book), row.get(columns.parent)]).flatten();
+    row.cells.iter().any(|cell| says_only_total(cell))
+        || words.last().is_some_and(|word| names::TOTALS.has(word))
+        || names::TOTALS.has_any(&words) && books.any(|book| label != book && label.ends_with(book))
 }
 
 /// Unlike a trade, a row that leaves out its multiplier or fx does not mean those of the rows before it.

@@ -2,8 +2,8 @@
 
 use crate::{
     engine::{
-        BreadthEvidence, BreakEvidence, Correction, Detail, Doubt, Event, LimitReading, Measure, Outcome, Settings,
-        Shock, StaleCause,
+        BreadthEvidence, BreakEvidence, Correction, DaemonFault, Detail, Doubt, Event, LimitReading, Measure, Outcome,
+        Settings, Shock, StaleCause,
     },
     record::Kind,
     returns::ReturnKind,
@@ -168,6 +168,13 @@ pub fn describe(event: &Event) -> String {
             let more = if changes.len() > 3 { format!(", and {} more", changes.len() - 3) } else { String::new() };
             format!("The config changed: {}{more}", printable(&changes[..changes.len().min(3)].join("; ")))
         }
+        Detail::DaemonFault { cause, subject, detail } => printable(&match cause {
+            DaemonFault::RecordsLost => format!("The source {subject} has lost records: {detail}"),
+            DaemonFault::PositionsRefused => format!("The books of {subject} run on older positions: {detail}"),
+            DaemonFault::StateLost => {
+                format!("A loss of state in {subject} was accepted, so check the positions: {detail}")
+            }
+        }),
         Detail::EndOfDay(day) => {
             let show = |es: Option<f64>| es.map_or("none".to_owned(), |es| unit.show(es));
             format!(

@@ -36,4 +36,5 @@ pub struct GapCount {
     pub latest: Option<Time>,
     /// A flood of gaps is counted in full, and logged only now and then.
     pub(super) logged: Option<Time>,
+    pub(super) paged: Option<Time>,
 }

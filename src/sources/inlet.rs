@@ -6,9 +6,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Gap, GapCount, Queue, Unanswered, Work, now};
+use super::{Gap, GapCount, Queue, Unanswered, Work, now, secret};
 use crate::{
-    engine::{Arrival, Input},
+    engine::{Arrival, DaemonFault, Input},
     record::Batch,
     store::{Cursor, Entry},
     time::Span,
@@ -17,6 +17,8 @@ use crate::{
 /// Beyond this many in one batch, bad lines are only counted.
 pub const LISTED_REJECTIONS: usize = 100;
 const GAP_LOG_INTERVAL: Span = Span::MILLISECOND.times(10_000);
+/// A source that keeps losing records for one reason pages only this often.
+const GAP_PAGE_INTERVAL: Span = Span::MILLISECOND.times(300_000);
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Status {
@@ -73,7 +75,7 @@ impl Inlet {
         self.status.lock().behind = behind;
     }
 
-    /// Logs and counts that records are, or may be, missing.
+    /// Logs, counts and journals that records are, or may be, missing.
     pub fn report_gap(&self, gap: Gap, detail: impl Display) {
         let now = now();
         let gaps = &mut self.status.lock().gaps[gap as usize];
@@ -82,12 +84,18 @@ impl Inlet {
             gaps.logged = Some(now);
             tracing::warn!(source = &*self.name, reason = gap.name(), "the source has a gap: {detail}");
         }
+        // A broken connection is routine, and pages in the Prometheus rules no more than it does here.
+        if gap != Gap::Disconnected && gaps.paged.is_none_or(|paged| now - paged >= GAP_PAGE_INTERVAL) {
+            gaps.paged = Some(now);
+            self.queue.announce_fault(DaemonFault::RecordsLost, &self.name, detail.to_string());
+        }
     }
 
     /// Stamps a batch with its arrival.
     pub fn entry(&self, mut batch: Batch, settle: bool) -> Entry {
         let now = now();
         batch.condense(LISTED_REJECTIONS);
+        batch.rejections_mut().iter_mut().for_each(secret::conceal_login);
         let mut status = self.status.lock();
         status.records += batch.len() as u64;
         if let Some(time) = batch.times().next_back() {

@@ -7,8 +7,9 @@ use std::{
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::now;
 use crate::{
-    engine::Input,
+    engine::{Act, Command, DaemonFault, Detail, Input},
     store::{Answer, Entry, Ledger, SharedJournal},
 };
 
@@ -76,9 +77,23 @@ impl Queue {
         result.await.map_err(|_| Unanswered)
     }
 
+    /// Journals something that the daemon has found or done. It takes no room, so the caller must keep it rare.
+    pub fn announce(&self, detail: Detail) {
+        let entry = Input::Command(Command::Announce(detail.into()), Act::at(now())).into();
+        self.push(Work::Apply { entry, source: "daemon".into() });
+    }
+
+    pub fn announce_fault(&self, cause: DaemonFault, subject: &str, detail: String) {
+        self.announce(Detail::DaemonFault { cause, subject: subject.to_owned(), detail });
+    }
+
     /// Ends the engine's thread after all that is queued.
     pub fn stop(&self) {
-        _ = self.jobs.send(Job { work: Work::Stop, reply: None, received: Instant::now(), _room: None });
+        self.push(Work::Stop);
+    }
+
+    fn push(&self, work: Work) {
+        _ = self.jobs.send(Job { work, reply: None, received: Instant::now(), _room: None });
     }
 
     /// The share of its capacity that is taken.

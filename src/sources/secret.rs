@@ -71,6 +71,18 @@ impl Secrets {
     }
 }
 
+/// Takes the quotation out of a rejection of a line like `AUTH <token>`, in any case and after any blanks.
+pub(super) fn conceal_login(rejection: &mut Rejection) {
+    let is_login = |text: &str| {
+        let text = text.replace("\\t", " ");
+        text.trim_start().split_once(char::is_whitespace).is_some_and(|(word, _)| word.eq_ignore_ascii_case("auth"))
+    };
+    if rejection.detail.split('"').skip(1).chain(rejection.series.as_deref()).any(is_login) {
+        let detail = "a line that begins with AUTH is no record, and is not quoted because it may hold a token";
+        *rejection = Rejection::new(rejection.line, rejection.reason, detail);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,11 +27,14 @@ impl From<Input> for Entry {
     }
 }
 
-/// Hashes of a request's `Idempotency-Key` and of its body.
+/// Hashes of a request's `Idempotency-Key`, of its body and of its query.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Key {
     pub key: u128,
     pub body: u64,
+    /// Format 1 did not store it, and its keys match any query.
+    #[serde(default)]
+    pub query: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -83,13 +86,21 @@ impl Ledger {
         self.inputs.cursors.get(source).copied()
     }
 
+    pub fn cursors(&self) -> &BTreeMap<String, Cursor> {
+        &self.inputs.cursors
+    }
+
     /// The answer to a request that has been applied already.
     pub fn earlier_answer(&self, key: Key) -> Option<Answer> {
         let (earlier, receipt) =
             &self.inputs.receipts[(self.key_numbers.get(&key.key)? - self.forgotten_keys) as usize];
-        let reused =
-            || Refusal::Invalid("this Idempotency-Key was used for a different body, so nothing was applied".into());
-        Some(if *earlier == key { Ok(receipt.clone()) } else { Err(reused()) })
+        let reused = || {
+            Refusal::Invalid(
+                "this Idempotency-Key was used for a different body or query, so nothing was applied".into(),
+            )
+        };
+        let is_same = earlier.body == key.body && (earlier.query.is_none() || earlier.query == key.query);
+        Some(if is_same { Ok(receipt.clone()) } else { Err(reused()) })
     }
 
     pub fn apply(&mut self, entry: &Entry) -> Outcome {

@@ -55,6 +55,8 @@ pub struct Store {
     pub recovered_events: Vec<Event>,
     pub snapshot_bytes: u64,
     pub inputs_set_aside: usize,
+    /// The losses that the operator has accepted, in words.
+    pub losses: Vec<String>,
 }
 
 /// Reads the state. It is refused if anything that was acknowledged is lost, unless `accept_loss` is set.
@@ -199,7 +201,7 @@ impl Recovery {
         }
         Crashes::forget(&dir);
         let (recovered_events, inputs_set_aside) = (self.unpublished, self.set_aside.len());
-        Ok(Store { dir, ledger, log, journal, recovered_events, snapshot_bytes, inputs_set_aside })
+        Ok(Store { dir, ledger, log, journal, recovered_events, snapshot_bytes, inputs_set_aside, losses: self.losses })
     }
 
     fn report(&self) {

@@ -145,6 +145,7 @@ fn damage_that_would_lose_input_stops_the_start_until_the_loss_is_accepted() {
         assert_holds(&refusal(&home, &[]), &[cause, "restore the directory from a backup", "--accept-loss"]);
         let daemon = Daemon::spawn(Daemon::command(&home, "").arg("--accept-loss"));
         assert_holds(&daemon.log(), &["a loss of state was accepted", cause]);
+        until("the loss to be journalled", || daemon.events().iter().any(|event| event["cause"] == "state_lost"));
         drop(daemon);
         assert_eq!(Daemon::start(&home, "").metric("records_total"), Some(left as f64), "{cause}");
     }
@@ -383,6 +384,36 @@ fn a_full_disk_refuses_writes_and_holds_streams_until_there_is_room() {
     daemon.post(&history.0[2500..].concat());
     drop(daemon);
     assert_whole(&Daemon::start(&home, ""), &history);
+}
+
+#[test]
+fn a_full_disk_keeps_neither_a_token_from_being_revoked_nor_the_daemon_from_stopping() {
+    let Some(prlimit) = program("prlimit") else { return };
+    let (home, config) =
+        (Scratch::new(), "[server]\nanonymous_writes = true\nanonymous_reads = false\ntoken = 'leaked-token'\n");
+    let daemon = Daemon::start(&home, config);
+    let limit = [&format!("--pid={}", daemon.child.id()), "--fsize=70000:"];
+    assert!(Command::new(prlimit).args(limit).status().unwrap().success());
+    let mut connection = std::net::TcpStream::connect(&daemon.tcp).unwrap();
+    std::thread::spawn(move || std::io::Write::write_all(&mut connection, TICK.repeat(70_000).as_bytes()));
+    let read = |token| daemon.call("GET", "/metrics", &[("authorization", &format!("Bearer {token}"))], "");
+    until("the queue to fill", || read("leaked-token").1.contains("tailwatch_queue_fullness_ratio 1\n"));
+    home.write("config.toml", config.replace("leaked", "fresh") + "[defaults]\nwindow = 300");
+    daemon.signal("HUP");
+    daemon.await_log("users and tokens are in force, but not all of the rest");
+    assert_eq!([read("leaked-token").0, read("fresh-token").0], [401, 200]);
+    daemon.signal("TERM");
+    daemon.await_log("draining");
+}
+
+#[test]
+fn an_idempotency_key_covers_the_query_in_any_order() {
+    let home = Scratch::new();
+    let post = |query| {
+        let path = format!("/api/v1/ticks?{query}");
+        Daemon::start(&home, "").call("POST", &path, &[("idempotency-key", "k")], "date,price\n2026-01-05,1\n").0
+    };
+    assert_eq!(["series=A&kind=price", "kind=price&series=A", "series=B&kind=price"].map(post), [200, 200, 422]);
 }
 
 /// The fixture has a snapshot and a log, with every kind of input, an open alarm, an open bar and a book.

@@ -1,6 +1,11 @@
 //! Followed files and the warm start.
 
-use std::{fs, io::Write};
+use std::{
+    fs,
+    io::Write,
+    process::Command,
+    time::{Duration, SystemTime},
+};
 
 use crate::support::*;
 
@@ -104,6 +109,65 @@ fn a_file_that_was_rotated_out_of_reach_is_a_gap_once() {
     let daemon = Daemon::start(&home, FOLLOWED);
     daemon.await_metric("source_up{source=\"desk\"}", 1);
     assert_eq!(daemon.gaps("desk"), []);
+}
+
+#[test]
+fn a_missing_file_stays_down_until_it_returns() {
+    let (history, home) = (History::with_breaks(1, 200), Scratch::new());
+    let path = home.write("desk1.jsonl", history.0[..100].concat());
+    let mut daemon = Daemon::start(&home, FOLLOWED);
+    daemon.await_metric("records_total", 100);
+    assert!(daemon.stop().success());
+    append(&path, &history.0[100..].concat());
+    fs::rename(&path, home.path("desk1.jsonl.1")).unwrap();
+    let daemon = Daemon::start(&home, FOLLOWED);
+    daemon.await_metric("records_total", 200);
+    assert_eq!(daemon.metric("source_up{source=\"desk\"}"), Some(0.0));
+    home.write("desk1.jsonl", "");
+    daemon.await_metric("source_up{source=\"desk\"}", 1);
+}
+
+#[test]
+fn rotated_files_that_are_intact_are_read_and_any_that_may_be_lost_are_a_gap() {
+    // Whether the daemon is down, what becomes of the files 3 (which it was reading), 2 and 1, its records and its gaps.
+    let cases = [
+        (true, ["keep", "keep", "gzip"], 300, 1),
+        (true, ["keep", "gzip", "keep"], 300, 1),
+        (false, ["gzip", "keep", "keep"], 400, 0),
+        (false, ["gzip", "gzip", "keep"], 300, 1),
+        (false, ["remove", "remove", "keep"], 300, 1),
+    ];
+    for (is_down, fates, records, gaps) in cases {
+        let (history, home) = (History::with_breaks(1, 400), Scratch::new());
+        let path = home.write("desk1.jsonl", history.0[..100].concat());
+        let mut daemon = Daemon::start(&home, FOLLOWED);
+        daemon.await_metric("records_total", 100);
+        if is_down {
+            assert!(daemon.stop().success())
+        } else {
+            daemon.signal("STOP")
+        }
+        [&[], &history.0[100..200], &history.0[200..300]].iter().for_each(|lines| rotate_after(lines, &home, false));
+        append(&path, &history.0[300..].concat());
+        for (number, fate) in [3, 2, 1].into_iter().zip(fates) {
+            let rotated = format!("{path}.{number}");
+            let time = SystemTime::now() - Duration::from_secs(60 * number);
+            fs::File::open(&rotated).unwrap().set_modified(time).unwrap();
+            match fate {
+                "gzip" => assert!(Command::new("gzip").arg(rotated).status().unwrap().success()),
+                "remove" => fs::remove_file(rotated).unwrap(),
+                _ => {}
+            }
+        }
+        if is_down {
+            daemon = Daemon::start(&home, FOLLOWED)
+        } else {
+            daemon.signal("CONT")
+        }
+        daemon.await_metric("records_total", records);
+        assert_eq!(daemon.gaps("desk").iter().map(|gap| gap.1).sum::<usize>(), gaps, "{fates:?}");
+        until("the gap's event", || daemon.events().iter().filter(|it| it["cause"] == "records_lost").count() == gaps);
+    }
 }
 
 #[test]

@@ -67,6 +67,10 @@ fn books_go_under_the_one_that_names_the_file_unless_they_have_a_place() {
         books(CONFIG, "book,series,amount\nX,A,1\nY,A,2\nFIRM,X,0.5\nGROUP,FIRM,1\n"),
         json!({ "GROUP": { "FIRM": 1.0 }, "FIRM": { "X": 0.5, "Y": 1.0 }, "X": { "A": 1.0 }, "Y": { "A": 2.0 } })
     );
+    assert_eq!(
+        books(CONFIG, "book,series,amount\nX,A,1\nTotal for X,,1\nX Total,,1\n,Grand Total,1\n"),
+        json!({ "FIRM": { "X": 1.0 }, "X": { "A": 1.0 } })
+    );
     let side_by_side = CONFIG.replace("FIRM", "RATES") + &CONFIG.replace("FIRM", "STOCKS");
     assert_eq!(
         books(&side_by_side, WHOLE),
@@ -94,6 +98,9 @@ fn a_faulty_file_is_refused_with_its_line_and_the_cause() {
         (rows("X,B,1,000,,,,\n"), "line 3: the row has 8 cells"),
         (rows("X,B,1"), "line 3: the row has 3 cells"),
         (rows(",B,1,,,,\n"), "line 3: the book is empty"),
+        (rows(",TOTAL SA,1,,,,\n"), "line 3: the book is empty"),
+        (rows("Total Return Fund,,1,,,,\n"), "line 3: the series is empty"),
+        ("book,series,amount,text\nX,A,1,\n,B,1,Total Return Swap\n".into(), "line 3: the book is empty"),
         (rows("X,,1,,,,\n"), "line 3: the series is empty"),
         (rows("END\nX,B,1,,,,\n"), "line 4: the row comes after the END row"),
         (rows("OTHER,B,1,,,,\n"), "line 3: the book \"OTHER\" gets its positions from the config"),
@@ -136,8 +143,40 @@ fn a_change_is_followed_and_journalled_with_the_file_as_its_actor() {
     until("the book to go", || held(&daemon, "FIRM") == json!({ "RATES": 1.0, "STOCKS": 1.0 }));
     export(&home, "positions.csv", WHOLE.replace("STOCKS,B,300", "END"));
     until("the position to go", || held(&daemon, "STOCKS") == json!({ "A": 200.0 }));
-    export(&home, "positions.csv", WHOLE);
+    std::fs::remove_file(home.path("positions.csv")).unwrap();
+    export(&home, "positions.csv", "book,series,amount\nRATES,BOND,100\n");
     daemon.await_log("without the END row");
+    assert_eq!(held(&daemon, "STOCKS"), json!({ "A": 200.0 }));
+}
+
+#[test]
+fn a_file_that_could_not_be_read_is_tried_again_although_it_has_not_changed() {
+    use std::os::unix::fs::PermissionsExt;
+    let home = Scratch::new();
+    export(&home, "positions.csv", WHOLE);
+    export(&home, "next.csv", WHOLE.replace("100", "150"));
+    let permit = |name, mode| std::fs::set_permissions(home.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    permit("next.csv", 0);
+    if std::fs::read(home.path("next.csv")).is_ok() {
+        return eprintln!("skipped: this user can read any file");
+    }
+    let daemon = Daemon::start(&home, CONFIG);
+    std::fs::rename(home.path("next.csv"), home.path("positions.csv")).unwrap();
+    daemon.await_metric(&health(&home), 0);
+    permit("positions.csv", 0o600);
+    until("the new position", || held(&daemon, "RATES") == json!({ "BOND": 150.0 }));
+}
+
+#[test]
+fn a_book_that_leaves_the_file_while_the_daemon_is_down_goes_although_the_api_has_changed_it() {
+    let home = Scratch::new();
+    export(&home, "positions.csv", WHOLE);
+    let daemon = Daemon::start(&home, CONFIG);
+    let put = |body| daemon.call("PUT", "/api/v1/books/RATES/positions", &[], body).0;
+    assert_eq!([put(r#"{"A":1,"A":2}"#), put(r#"{"A":1}"#)], [400, 204]);
+    drop(daemon);
+    export(&home, "positions.csv", WHOLE.replace("RATES,BOND,100\n", ""));
+    assert_eq!(held(&Daemon::start(&home, CONFIG), "FIRM"), json!({ "STOCKS": 1.0 }));
 }
 
 #[test]

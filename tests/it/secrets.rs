@@ -26,6 +26,26 @@ fn a_repeated_auth_line_is_skipped_without_being_quoted() {
 }
 
 #[test]
+fn a_login_is_never_quoted_however_it_is_spelt_and_wherever_it_is_sent() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "");
+    let logins = "auth hush-1\n AUTH hush-2\nAuth\thush-3\nAUTH hush;4,hush\n";
+    let tables = [("", TICK), ("series,return\n", "B,0.1\n"), ("time,series,price\n", "2026-01-05,C,1\n")];
+    for (header, record) in tables {
+        daemon.call("POST", "/api/v1/ticks", &[], &format!("{header}{record}{logins}"));
+        daemon.call("POST", "/api/v1/ticks", &[], &format!("{logins}{header}{record}"));
+        let connection = std::net::TcpStream::connect(&daemon.tcp).unwrap();
+        std::io::Write::write_all(&mut &connection, format!("{logins}{header}{record}{logins}").as_bytes()).unwrap();
+        connection.shutdown(std::net::Shutdown::Write).unwrap();
+        exchange(connection, "");
+    }
+    daemon.post("{\"series\":\"the end\"}");
+    daemon.await_log("the end");
+    daemon.await_log("may hold a token");
+    assert!(!all_that_was_written(&daemon, &home).contains("hush"));
+}
+
+#[test]
 fn a_websocket_server_that_echoes_the_login_leaks_none_of_it() {
     let (server, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), Scratch::new());
     let config = format!(

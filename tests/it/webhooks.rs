@@ -162,6 +162,41 @@ fn a_reload_that_mends_the_url_delivers_what_was_waiting() {
     until("the metric to go", || daemon.metric("webhook_up{webhook=\"desk\"}").is_none());
 }
 
+#[test]
+fn lost_records_are_posted_by_default() {
+    let (home, receiver) = (Scratch::new(), Receiver::start());
+    let config = receiver.config("desk", "") + "[[follow]]\nname = 'feed'\npath = 'feed.jsonl'";
+    home.write("feed.jsonl", TICK);
+    let mut daemon = Daemon::start(&home, &config);
+    daemon.await_metric("records_total", 1);
+    assert!(daemon.stop().success());
+    home.write("feed.jsonl", "");
+    let _daemon = Daemon::start(&home, &config);
+    assert_holds(&receiver.await_events(1)[0].to_string(), &["daemon_fault", "The source feed has lost records"]);
+}
+
+#[test]
+fn a_reload_journals_changes_of_users_and_webhooks_and_warns_of_what_a_new_name_abandons() {
+    let (home, receiver) = (Scratch::new(), Receiver::start());
+    receiver.inbox.lock().refusal = Some(StatusCode::NOT_FOUND);
+    let config = |hook, role, token| {
+        let users =
+            format!("[server]\nanonymous_writes = true\n[[user]]\nname = 'u'\nrole = '{role}'\ntoken = '{token}'");
+        receiver.config(hook, "kinds = ['tail_shock']") + &users
+    };
+    let daemon = Daemon::start(&home, &config("old", "read", "secret-one"));
+    daemon.post(&suspect_prices(0..1));
+    home.write("config.toml", config("new", "operate", "secret-two"));
+    daemon.signal("HUP");
+    daemon.await_log("put it back under its old name");
+    let changes = || daemon.get("/api/v1/events?kind=config_changed").replace("\\\"", "");
+    until("both events", || changes().lines().count() == 2);
+    let expected =
+        ["user u role: read to operate", "user u token: replaced", "webhook new: added", "webhook old: removed"];
+    assert_holds(&changes(), &expected);
+    assert!(!changes().contains("secret"));
+}
+
 /// The receiver is a second daemon, which serves TLS and counts the line that it cannot read as a record.
 #[test]
 fn https_is_trusted_by_the_roots_of_the_system_and_no_others() {

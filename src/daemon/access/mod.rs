@@ -79,6 +79,32 @@ impl Access {
         })
     }
 
+    /// What differs in who may do what, in words that hold no secret.
+    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+        let gone = old.accounts.iter().filter(|was| self.accounts.iter().all(|is| is.name != was.name));
+        let mut changes: Vec<_> = gone.map(|was| format!("user {:?}: removed", was.name)).collect();
+        for Account { name, role, token } in &self.accounts {
+            let Some(was) = old.accounts.iter().find(|was| was.name == *name) else {
+                changes.push(format!("user {name:?}: added with the role {}", role.name()));
+                continue;
+            };
+            changes.extend(
+                (was.role != *role).then(|| format!("user {name:?} role: {} to {}", was.role.name(), role.name())),
+            );
+            changes.extend((was.token != *token).then(|| format!("user {name:?} token: replaced")));
+        }
+        let settings = |access: &Self| {
+            [
+                ("anonymous_reads", access.anonymous_reads.map_or("unset".to_owned(), |it| it.to_string())),
+                ("anonymous_writes", access.anonymous_writes.to_string()),
+                ("allowed_hosts", format!("{:?}", access.allowed_hosts)),
+            ]
+        };
+        let changed = settings(old).into_iter().zip(settings(self)).filter(|(was, is)| was != is);
+        changes.extend(changed.map(|((key, was), (_, is))| format!("server {key}: {was} to {is}")));
+        changes
+    }
+
     pub fn account(&self, credential: &Credential) -> Option<&Account> {
         self.accounts.iter().find(|account| match credential {
             Credential::None => false,

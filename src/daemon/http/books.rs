@@ -7,9 +7,13 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Daemon, Failure, extract::JsonBody, lanes::Lane};
+use super::{
+    Daemon, Failure,
+    extract::{DistinctPositions, JsonBody},
+    lanes::Lane,
+};
 use crate::{
-    engine::{Exposure, Positions},
+    engine::Exposure,
     publish::book_view::{BookSummary, BookView},
     sources::now,
 };
@@ -35,8 +39,8 @@ pub async fn one(State(shared): Daemon, Path(name): Path<String>) -> Result<Resp
 
 #[derive(Deserialize)]
 pub struct Question {
-    trades: Option<Positions>,
-    positions: Option<Positions>,
+    trades: Option<DistinctPositions>,
+    positions: Option<DistinctPositions>,
 }
 
 #[derive(Serialize)]
@@ -62,8 +66,8 @@ pub async fn what_if(
         let mut what_if = {
             let engine = &shared.ledger.lock().engine;
             let positions = match question {
-                Question { trades: Some(trades), positions: None } => engine.positions_after(&name, &trades)?,
-                Question { trades: None, positions: Some(positions) } => positions,
+                Question { trades: Some(trades), positions: None } => engine.positions_after(&name, &trades.0)?,
+                Question { trades: None, positions: Some(positions) } => positions.0,
                 _ => return Err(Failure::bad_request("give either \"trades\" or \"positions\"")),
             };
             engine.what_if(&name, positions)?

@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::{
     Daemon, Failure, events,
-    extract::{JsonBody, Operator, Query},
+    extract::{DistinctPositions, JsonBody, Operator, Query},
 };
 use crate::{
     daemon::shared::Shared,
-    engine::{Act, Command, EventId, Input, Measure, Positions, RaisedLimit},
+    engine::{Act, Command, EventId, Input, Measure, RaisedLimit},
     record::{Kind, excerpt, parse_time},
     returns::{Ratio, Split},
     sources::{Work, now},
@@ -157,7 +157,7 @@ pub async fn set_positions(
     State(shared): Daemon,
     operator: Operator,
     Path(book): Path<String>,
-    JsonBody(positions): JsonBody<Positions>,
+    JsonBody(DistinctPositions(positions)): JsonBody<DistinctPositions>,
 ) -> Outcome {
     apply(&shared, operator, None, Command::SetPositions { book, positions }).await
 }

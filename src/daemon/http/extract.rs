@@ -1,6 +1,8 @@
 //! What handlers take from a request. Each extractor refuses a name that it does not know, since a client that sent
 //! `dry_run=true` or `at=2020-01-15` must not believe that it was obeyed.
 
+use std::fmt;
+
 use axum::{
     body::Body,
     extract::{FromRequest, FromRequestParts, Request},
@@ -9,12 +11,12 @@ use axum::{
 use futures_util::StreamExt;
 use serde::{
     Deserialize, Deserializer,
-    de::{DeserializeOwned, Error},
+    de::{DeserializeOwned, Error, MapAccess, Visitor},
 };
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::Failure;
-use crate::{daemon::listener::CLIENT_TIMEOUT, record::excerpt};
+use crate::{daemon::listener::CLIENT_TIMEOUT, engine::Positions, record::excerpt};
 
 /// A body of this size is always taken, so that large requests cannot keep small ones out.
 pub const SMALL_BODY_BYTES: usize = 16 << 10;
@@ -87,6 +89,34 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
     timeout(CLIENT_TIMEOUT, reading)
         .await
         .map_err(|_| Failure(StatusCode::REQUEST_TIMEOUT, "the body stalled".into()))?
+}
+
+/// Positions that name no series twice, since a plain map would keep only the last of the two.
+#[derive(Default)]
+pub struct DistinctPositions(pub Positions);
+
+impl<'de> Deserialize<'de> for DistinctPositions {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for DistinctPositions {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a map from series to positions")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((series, position)) = map.next_entry::<String, _>()? {
+            if self.0.contains_key(&series) {
+                return Err(A::Error::custom(format!("{} is given twice", excerpt(&series))));
+            }
+            self.0.insert(series, position);
+        }
+        Ok(self)
+    }
 }
 
 /// Fails on any key that `T` would skip, and names the place of any other fault. Serde hides the skipped keys of

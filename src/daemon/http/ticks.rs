@@ -50,6 +50,12 @@ fn origin(parameters: Vec<(String, String)>) -> Result<Origin, Failure> {
     Ok(Origin { series: series.pop().map(|(_, name)| name).or(options.name.clone()), options, is_history: false })
 }
 
+/// The order and the escaping of the parameters make no difference.
+fn query_digest(mut parameters: Vec<(String, String)>) -> u64 {
+    parameters.sort_by(|left, right| left.0.cmp(&right.0));
+    xxh3_64(serde_urlencoded::to_string(parameters).unwrap_or_default().as_bytes())
+}
+
 /// A request is applied whole or not at all, so that it can always be sent again.
 pub async fn take(
     State(shared): Daemon,
@@ -83,6 +89,7 @@ pub async fn take(
         kind if kind.contains("csv") => Format::Csv,
         _ => Format::Auto,
     };
+    let query = Some(query_digest(parameters.clone()));
     let origin = origin(parameters)?;
 
     let (mut bytes, mut chunks) = (Vec::new(), body.into_data_stream());
@@ -120,7 +127,7 @@ pub async fn take(
     drop(bytes);
 
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
-    let key = key.map(|key| Key { key: xxh3_128(key.as_bytes()), body: digest });
+    let key = key.map(|key| Key { key: xxh3_128(key.as_bytes()), body: digest, query });
     let work = Work::Apply { entry: Entry { key, ..inlet.entry(batch, true) }, source: inlet.name.clone() };
     Ok(Json(inlet.queue.ask(work).await??))
 }

@@ -10,14 +10,14 @@ use tokio::{
 use tokio_stream::StreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{client::Client, message::Message};
+use super::{client::Client, cursor_name, message::Message};
 use crate::{
     config::Webhook,
     daemon::shared::{Shared, WebhookStatus},
-    engine::{Arrival, Detail, Event, Input},
+    engine::{Detail, Event},
     record::Batch,
-    sources::{Work, now},
-    store::{Cursor, Entry, Page},
+    sources::Inlet,
+    store::{Cursor, Page},
 };
 
 /// A message goes out after this long without a further event, which folds a crash into one message.
@@ -48,7 +48,7 @@ impl Delivery {
         status: Arc<Mutex<WebhookStatus>>,
         stop: CancellationToken,
     ) -> Self {
-        let name = cursor_name(&config);
+        let name = cursor_name(&config.name);
         // A reload waits for the cursor that the webhook has just stored, unless a full disk holds that back.
         _ = shared.queue.read(|_| ()).await;
         let (stored, count) = (shared.ledger.lock().cursor(&name), shared.journal.count());
@@ -174,12 +174,7 @@ impl Delivery {
     }
 
     async fn store_cursor(&self) {
-        let input = Input::Records { batch: Batch::default(), arrival: Arrival::at(now()), settle: false };
-        let cursor = Some((cursor_name(&self.config), Cursor { offset: self.cursor, ..Cursor::default() }));
-        self.shared.queue.send(Work::Apply { entry: Entry { cursor, ..input.into() }, source: "webhook".into() }).await;
+        let inlet = Inlet::new(&cursor_name(&self.config.name), self.shared.queue.clone(), self.stop.clone());
+        inlet.send(Batch::default(), Some(Cursor { offset: self.cursor, ..Cursor::default() })).await;
     }
-}
-
-fn cursor_name(config: &Webhook) -> String {
-    format!("webhook/{}", config.name)
 }

@@ -4,6 +4,7 @@ mod rotation;
 mod tail;
 
 use std::{
+    fs::File,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -57,9 +58,13 @@ impl Follow {
         let decoder = Decoder::reading(Format::Auto, Origin { options, series, is_history: false }).decoding_lines()?;
         let mut sent = inlet.cursor().await?;
         let mut tail = block_in_place(|| Tail::resume(&self.path, decoder, sent, inlet))?;
-        inlet.set_up(true);
-        let mut grew = Instant::now();
+        let (mut grew, mut is_up) = (Instant::now(), false);
         loop {
+            // Reading may have resumed in a rotated file, which does not show that the feed is back.
+            if !is_up && block_in_place(|| File::open(&self.path)).is_ok() {
+                is_up = true;
+                inlet.set_up(true);
+            }
             let mut batch = Batch::default();
             let read = block_in_place(|| tail.read(&mut batch))?;
             if read > 0 {

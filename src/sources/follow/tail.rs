@@ -106,7 +106,8 @@ impl<'a> Tail<'a> {
         if metadata.as_ref().is_some_and(|metadata| metadata.ino() == self.cursor.identity) {
             return Ok(false);
         }
-        let next = match (rotation::next_rotated(self.path, &self.file.metadata()?)?, newest) {
+        let rotation::Successor { rotated, gap } = rotation::successor(self.path, &self.file.metadata()?)?;
+        let next = match (rotated, newest) {
             (Some(rotated), _) => File::open(rotated)?,
             (None, Ok(newest)) if metadata.is_some_and(|metadata| metadata.len() > 0) => newest,
             (None, Ok(_)) => return Ok(false),
@@ -116,6 +117,7 @@ impl<'a> Tail<'a> {
             }
         };
         if quiet > ROTATION_GRACE {
+            gap.into_iter().for_each(|detail| self.inlet.report_gap(Gap::Replaced, detail));
             self.switch_to(next, batch)?;
         }
         Ok(true)

@@ -23,6 +23,7 @@ const LABELS = {
   forecast_backtest_red: ["warn", "Backtest"],
   warning: ["warn", "Data"],
   series_stale: ["blind", "Stale"],
+  daemon_fault: ["blind", "Fault"],
   es_break_cleared: ["quiet", "Ended"],
   limit_cleared: ["quiet", "Ended"],
   breadth_cleared: ["quiet", "Ended"],
