@@ -33,7 +33,8 @@ POLARS_ESTIMATES = (
     "import sys, polars as pl;"
     "loss = -pl.col('return'); var = lambda x: x.rolling_quantile(0.975, window_size=1000, min_samples=250);"
     "scale = loss.pow(2).ewm_mean(alpha=0.06).sqrt().shift(fill_value=0.01) + 1e-9;"
-    "rows = pl.scan_csv(sys.argv[1]).group_by('series').agg('time', var=var(loss), scale=scale, ahead=var(loss / scale));"
+    "series = pl.scan_csv(sys.argv[1]).group_by('series');"
+    "rows = series.agg('time', var=var(loss), scale=scale, ahead=var(loss / scale));"
     "rows = rows.explode('time', 'var', 'scale', 'ahead').drop_nulls();"
     "rows = rows.with_columns(level=0.975, es=pl.col('var') * 1.3, later=pl.col('ahead') * pl.col('scale'));"
     "(rows.sink_csv if sys.argv[2].endswith('csv') else rows.sink_parquet)(sys.argv[2])"
@@ -77,7 +78,9 @@ def window(scratch: Path) -> Iterator[Row]:
             if peer == "polars":
                 job = partial(pl.Series(losses).rolling_quantile, LEVEL, window_size=size)
             work = f"Rolling VaR and ES, {'sorted' if peer == 'polars' else 'random'} input, at worst (w = {size:,})"
-            rows.append(versus(work, ours[f"window/{name}/{size}"], peer, best_time(job) / len(losses) * 1e9, "ns", target))
+            rows.append(
+                versus(work, ours[f"window/{name}/{size}"], peer, best_time(job) / len(losses) * 1e9, "ns", target)
+            )
         yield min(rows, key=lambda row: float(row[3]))
 
 
