@@ -262,9 +262,12 @@ impl Book {
         }
         columns.iter_mut().for_each(|column| column.drop_through(kept));
         let BookPeriods { periods, lacks_hedge } = calendar(&columns, &self.weights, kept, length);
+        let closed = periods.partition_point(|period| period.name <= self.progress.closed);
         let closing = match may_close {
+            // New weights must not open a period again that the old ones have closed.
+            true if is_revised => self.closable(&periods, kept, &members.series, arrival, has_ended).max(closed),
             true => self.closable(&periods, kept, &members.series, arrival, has_ended),
-            false => periods.partition_point(|period| period.name <= self.progress.closed),
+            false => closed,
         };
         let mut moves = book_moves(&members, &columns, layout.active_legs(), &values, &periods[..closing]);
         if kept == Time::MIN {
