@@ -38,6 +38,8 @@ const UNCONFIRMED_KEEPS: f32 = 0.85;
 /// A fit is the main cost, so it lasts for half a reference, unless the crisis sum passes this.
 const REFIT_AT_CRISIS_SUM: f32 = 0.45;
 const SHORTEST_FIT: usize = 8;
+/// Even a very large rise takes about this many losses to show, however short the reference is.
+const LEAST_LAG: usize = 20;
 /// The losses that raise a break are worth about this many more, as they were picked for being extreme.
 const CAUTION_OFFSET: f32 = 20.0;
 
@@ -63,7 +65,7 @@ impl Default for DetectorSettings {
 impl DetectorSettings {
     /// How many of the newest losses stay out of the reference, so that a change does not become the norm unseen.
     fn lag(&self) -> usize {
-        self.reference / 50
+        (self.reference / 50).max(LEAST_LAG.min(self.reference / 5))
     }
 }
 

@@ -146,3 +146,12 @@ fn a_very_large_rise_does_not_hide_the_next_at_any_level() {
         assert!(count(40.0) >= 17 && count(10.0) <= 1, "{level}: {} and {}", count(40.0), count(10.0));
     }
 }
+
+#[test]
+fn a_short_reference_does_not_absorb_a_large_rise_unseen() {
+    for (reference, warm_up, len) in [(100, 100, 270), (120, 120, 270), (250, 250, 400), (1000, 250, 270)] {
+        let settings = DetectorSettings { reference, warm_up, ..DetectorSettings::default() };
+        let found = runs_with_a_rise(settings, len, |seed| stretches(seed, &[(len, 1.0), (50, 10.0)]));
+        assert!(found >= 19, "{reference}: {found}");
+    }
+}
