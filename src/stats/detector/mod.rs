@@ -40,6 +40,8 @@ const REFIT_AT_CRISIS_SUM: f32 = 0.45;
 const SHORTEST_FIT: usize = 8;
 /// Even a very large rise takes about this many losses to show, however short the reference is.
 const LEAST_LAG: usize = 20;
+/// This keeps the quiet models within the budget down to a reference of 100.
+const LAG_MARGIN: f32 = 1.65;
 /// The losses that raise a break are worth about this many more, as they were picked for being extreme.
 const CAUTION_OFFSET: f32 = 20.0;
 
@@ -65,7 +67,12 @@ impl Default for DetectorSettings {
 impl DetectorSettings {
     /// How many of the newest losses stay out of the reference, so that a change does not become the norm unseen.
     fn lag(&self) -> usize {
-        (self.reference / 50).max(LEAST_LAG.min(self.reference / 5))
+        (self.reference / 50).max(LEAST_LAG)
+    }
+
+    /// The thresholds are simulated for a lag of a fiftieth. A longer one lets bursts run further, so it raises them.
+    fn lag_margin(&self) -> f32 {
+        1.0 + LAG_MARGIN * (self.lag() - self.reference / 50) as f32 / self.reference as f32
     }
 }
 
@@ -228,6 +235,7 @@ impl Detector {
 
         let known = change.map_or(past.len(), |(_, since)| since.len());
         let caution = change.map_or(1.0, |_| 1.0 + design.caution / (known as f32 + CAUTION_OFFSET));
+        let caution = caution * self.settings.lag_margin();
         self.thresholds = [(Direction::Up, budget), (Direction::Down, fall_budget)]
             .map(|(direction, budget)| caution * thresholds::threshold(direction, budget, past.len()) as f32);
         // A crisis that has left the reference must not go on raising its spread for long.
