@@ -70,7 +70,15 @@ fn opens_whole_and_carries_on(how: &str) {
     assert_holds(&repeated.1, &["\"rejected\":1", "missing_field"]);
     let is_new_kind = |event: &Value| event["event"] == "config_changed" || event["event"] == "forecast_backtest_red";
     let added = json_lines(daemon.get("/api/v1/events").strip_prefix(&old_journal).unwrap());
-    assert!(added.iter().all(is_new_kind), "the upgrade tells of nothing again: {added:?}");
+    // In a log that is replayed, a break may come later than it did, and leave a loss to be a shock meanwhile.
+    let is_new_shock = |event: &Value| {
+        let is_same = |old: &Value| ["event", "series", "time"].iter().all(|key| old[key] == event[key]);
+        how == "killed" && event["event"] == "tail_shock" && !json_lines(&old_journal).iter().any(is_same)
+    };
+    assert!(
+        added.iter().all(|it| is_new_kind(it) || is_new_shock(it)),
+        "the upgrade tells of nothing again: {added:?}"
+    );
     drop(daemon);
 
     let daemon = Daemon::start(&home, &fixture("config.toml"));
