@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashMap;
 use indicatif::{ProgressBar, ProgressStyle};
 use smol_str::SmolStr;
@@ -12,7 +12,7 @@ use crate::{
     config::{Config, Purpose},
     engine::{EVERY_SERIES, Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, Shards, TimedLoss},
     files::{self, Sink},
-    publish::{chart::Recording, summary::Skipped},
+    publish::{Estimates, Rows, chart::Recording, summary::Skipped},
     record::{Batch, ReadOptions, Rejection},
     returns::{Bar, ReturnKind, Side},
     stats::Level,
@@ -57,19 +57,24 @@ pub struct HistoryArgs {
     reading: ReadOptions,
 }
 
+pub const UNWRITTEN_ESTIMATES: &str = "the estimates cannot be written";
+
 /// What a command does with the engine's output, beyond what all commands do.
 pub trait Watcher: Sized {
     fn observed(&mut self, track: &RiskState);
 
-    /// Whether it needs [`Self::observed`].
+    /// Whether it needs [`Self::observed`] for anything but its estimates.
     fn watches_losses(&self) -> bool {
         true
     }
 
-    /// Whether what it writes must be in order of time across series.
-    fn needs_one_timeline(&self) -> bool {
-        false
+    /// The table that it writes, which is in order of time across series.
+    fn estimates(&mut self) -> Option<&mut Estimates> {
+        None
     }
+
+    /// The replay will begin again, with another watcher in its place.
+    fn abandon(&mut self) {}
 
     /// Losses and events before this time only warm the engine up.
     fn since(&self) -> Time {
@@ -111,7 +116,7 @@ pub struct Seen<'a, W> {
     pub watcher: W,
     pub events: Vec<Event>,
     pub skipped: Skipped,
-    /// The index of the record at work, and of the one behind each event of this batch.
+    /// The index of the record at work, and of the one behind each event of this round.
     record: usize,
     causes: Vec<usize>,
     pub(super) recording: Recording,
@@ -154,23 +159,68 @@ struct Pass<'a, W, F> {
     begin: F,
     /// The time of the record behind each event, if series may come one after another.
     event_times: Option<Vec<Option<Time>>>,
-    /// They stand in for the engine while nothing needs every loss in order.
+    /// They stand in for the engine while nothing needs every loss in one place.
     shards: Option<Shards>,
+    /// The batches that wait until there are enough for the shards, and their length in all.
+    round: Vec<Batch>,
+    round_len: usize,
 }
 
 impl<'a, W: Watcher, F> Pass<'a, W, F> {
+    /// A pipe's records do not wait for a round, since they may be slow to come.
     fn new_shards(&self) -> Option<Shards> {
         let Replayed { engine, seen, .. } = &self.replayed;
-        let is_independent = self.event_times.is_some() && !seen.watcher.watches_losses() && seen.args.report.is_none();
-        is_independent.then(|| Shards::new(engine.rules())).flatten()
+        let is_independent = !seen.watcher.watches_losses() && seen.args.report.is_none() && !seen.args.has_stream();
+        is_independent.then(|| Shards::new(engine.rules(), self.event_times.is_none())).flatten()
     }
 
     fn merge_shards(&mut self) {
         self.shards.take().into_iter().for_each(|shards| self.replayed.engine = shards.merge());
     }
 
+    fn run_round(&mut self) -> Result<()> {
+        let round = std::mem::take(&mut self.round);
+        self.round_len = 0;
+        if self.run_on_shards(&round)? {
+            return self.after_batches(&round);
+        }
+        self.merge_shards();
+        round.chunks(1).try_for_each(|batch| {
+            self.replayed.engine.ingest(&batch[0], &mut self.replayed.seen);
+            self.after_batches(batch)
+        })
+    }
+
+    /// Says whether there are shards, and they have taken the round.
+    fn run_on_shards(&mut self, round: &[Batch]) -> Result<bool> {
+        let (Some(shards), seen) = (&mut self.shards, &mut self.replayed.seen) else { return Ok(false) };
+        let Some(selection) = seen.watcher.estimates().map(|estimates| estimates.selection()) else {
+            return Ok(shards.ingest(round, seen, |_| ()).is_some());
+        };
+        let rows = shards.ingest(round, seen, |records| Rows::new(selection, records));
+        let Some((rows, estimates)) = rows.zip(seen.watcher.estimates()) else { return Ok(false) };
+        estimates.append(rows).context(UNWRITTEN_ESTIMATES).map(|()| true)
+    }
+
+    fn after_batches(&mut self, batches: &[Batch]) -> Result<()> {
+        let seen = &mut self.replayed.seen;
+        let (mut rest, mut first) = (batches, 0);
+        let times = seen.causes.drain(..).map(|record| {
+            while record >= first + rest[0].records().len() {
+                (first, rest) = (first + rest[0].records().len(), &rest[1..]);
+            }
+            rest[0].nameless(record - first).time
+        });
+        match &mut self.event_times {
+            Some(all) => all.extend(times),
+            None => drop(times),
+        }
+        seen.watcher.after_batch(&mut seen.events)
+    }
+
     /// Ends the input, and brings the events into order of time.
-    fn finish(mut self) -> Replayed<'a, W> {
+    fn finish(mut self) -> Result<Replayed<'a, W>> {
+        self.run_round()?;
         self.merge_shards();
         let Replayed { engine, seen, .. } = &mut self.replayed;
         engine.finish(seen);
@@ -185,29 +235,21 @@ impl<'a, W: Watcher, F> Pass<'a, W, F> {
             timed.sort_by_key(|entry| entry.0);
             seen.events = timed.into_iter().map(|entry| entry.1).collect();
         }
-        self.replayed
+        Ok(self.replayed)
     }
 }
 
 impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F> {
     fn accept(&mut self, batch: Batch) -> Result<()> {
-        if self.shards.as_ref().is_some_and(|shards| !shards.can_take(&batch)) {
-            self.merge_shards();
-        }
-        let Replayed { engine, seen, .. } = &mut self.replayed;
-        match &mut self.shards {
-            Some(shards) => shards.ingest(&batch, seen),
-            None => engine.ingest(&batch, seen),
-        }
-        let times = seen.causes.drain(..).map(|record| batch.nameless(record).time);
-        if let Some(all) = &mut self.event_times {
-            all.extend(times);
-        }
-        seen.watcher.after_batch(&mut seen.events)
+        self.round_len += batch.len();
+        self.round.push(batch);
+        let wanted = self.shards.as_ref().map_or(0, Shards::wanted_records);
+        if self.round_len >= wanted { self.run_round() } else { Ok(()) }
     }
 
     fn restart(&mut self) -> Result<()> {
-        self.replayed = (self.begin)()?;
+        self.replayed.seen.watcher.abandon();
+        (self.replayed, self.round, self.round_len) = ((self.begin)()?, Vec::new(), 0);
         self.event_times.iter_mut().for_each(Vec::clear);
         self.shards = self.new_shards();
         Ok(())
@@ -248,6 +290,11 @@ impl HistoryArgs {
         Ok(())
     }
 
+    /// Whether any input is a pipe.
+    pub fn has_stream(&self) -> bool {
+        self.files.iter().any(|path| files::is_stream(path))
+    }
+
     /// `watcher` is called again if the files turn out to need sorting.
     pub fn replay<W: Watcher>(&self, rules: &Rules, watcher: impl Fn() -> Result<W>) -> Result<Replayed<'_, W>> {
         self.check_outputs(&[])?;
@@ -265,16 +312,16 @@ impl HistoryArgs {
         };
         let bytes = self.files.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
         let progress = progress_bar(bytes, "Reading");
-        let replayed = begin()?;
-        let needs_one_timeline = !replayed.engine.books().is_empty()
-            || replayed.seen.watcher.needs_one_timeline()
-            || self.files.iter().any(|path| files::is_stream(path));
-        let mut pass = Pass { replayed, begin, event_times: (!needs_one_timeline).then(Vec::new), shards: None };
+        let mut replayed = begin()?;
+        let needs_one_timeline =
+            !replayed.engine.books().is_empty() || replayed.seen.watcher.estimates().is_some() || self.has_stream();
+        let event_times = (!needs_one_timeline).then(Vec::new);
+        let mut pass = Pass { replayed, begin, event_times, shards: None, round: Vec::new(), round_len: 0 };
         pass.shards = pass.new_shards();
         let readings = files::read(&self.files, &self.read_options(rules), &mut pass, &progress)?;
         progress.finish_and_clear();
 
-        let mut replayed = pass.finish();
+        let mut replayed = pass.finish()?;
         let note = |(path, reading): (&PathBuf, files::Reading)| {
             format!("Read {}: {}.", path.display(), reading.notes.join("; "))
         };

@@ -11,12 +11,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     Format,
-    history::{HistoryArgs, Replayed, Watcher, refuse_conflicts},
+    history::{HistoryArgs, Replayed, UNWRITTEN_ESTIMATES, Watcher, refuse_conflicts},
 };
 use crate::{
     engine::{Engine, Event, Overrides, RiskState},
-    files,
-    publish::{Estimates, end_of_day::EndOfDay, event_line, summary, view::SeriesView},
+    publish::{Estimates, Selection, end_of_day::EndOfDay, event_line, summary, view::SeriesView},
     time::Time,
 };
 
@@ -54,41 +53,31 @@ pub struct Replay {
 }
 
 struct Output {
-    estimates: Option<Estimates<BufWriter<File>>>,
-    every: u64,
+    estimates: Option<Estimates>,
     since: Time,
     failure: Option<io::Error>,
     /// Events are printed as they come, where nothing can make the replay begin again or need them later.
     streams_events: bool,
 }
 
-impl Output {
-    fn is_kept(&self, track: &RiskState) -> bool {
-        self.every == 1
-            || (track.count() + 1).saturating_sub(track.settings().least_warm_up() as u64).is_multiple_of(self.every)
-    }
-
-    fn add(&mut self, track: &RiskState) {
-        if let Some(Err(error)) = self.estimates.as_mut().map(|estimates| estimates.add(track)) {
-            (self.estimates, self.failure) = (None, Some(error));
-        }
-    }
-}
-
 impl Watcher for Output {
     #[inline]
     fn observed(&mut self, track: &RiskState) {
-        if self.estimates.is_some() && self.is_kept(track) {
-            self.add(track);
+        if let Some(Err(error)) = self.estimates.as_mut().map(|estimates| estimates.observe(track)) {
+            (self.estimates, self.failure) = (None, Some(error));
         }
     }
 
     fn watches_losses(&self) -> bool {
-        self.estimates.is_some()
+        false
     }
 
-    fn needs_one_timeline(&self) -> bool {
-        self.estimates.is_some()
+    fn estimates(&mut self) -> Option<&mut Estimates> {
+        self.estimates.as_mut()
+    }
+
+    fn abandon(&mut self) {
+        self.estimates = None;
     }
 
     fn since(&self) -> Time {
@@ -96,7 +85,7 @@ impl Watcher for Output {
     }
 
     fn after_batch(&mut self, events: &mut Vec<Event>) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err).context("the estimates cannot be written")?;
+        self.failure.take().map_or(Ok(()), Err).context(UNWRITTEN_ESTIMATES)?;
         if self.streams_events { print_events(&std::mem::take(events)) } else { Ok(()) }
     }
 }
@@ -110,20 +99,19 @@ impl Replay {
         let since = self.since.unwrap_or(Time::MIN);
         ensure!(since <= rules.to, "--since is after --to");
         let is_json = history.format == Format::Json;
-        let streams_events =
-            is_json && history.report.is_none() && history.files.iter().any(|path| files::is_stream(path));
+        let streams_events = is_json && history.report.is_none() && history.has_stream();
+        let selection = Selection { since, every: self.every.get(), has_bands: !self.no_bands };
         let mut replayed = history.replay(&rules, || {
             let create = |path: &PathBuf| {
                 let is_parquet = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet"));
                 let begin = if is_parquet { Estimates::parquet } else { Estimates::csv };
                 File::create(path)
                     .map(BufWriter::new)
-                    .and_then(|file| begin(file, !self.no_bands))
+                    .and_then(|file| begin(file, selection))
                     .with_context(|| path.display().to_string())
             };
             Ok(Output {
                 estimates: self.estimates.as_ref().map(create).transpose()?,
-                every: self.every.get(),
                 since,
                 failure: None,
                 streams_events,
@@ -131,13 +119,9 @@ impl Replay {
         })?;
 
         let output = &mut replayed.seen.watcher;
-        for track in replayed.engine.roster().all().iter().map(|series| series.track()) {
-            if !output.is_kept(track) && track.history().newest_time() >= Some(since) {
-                output.add(track);
-            }
-        }
+        let series = replayed.engine.roster().all().iter().map(|series| series.track());
         output.failure =
-            output.failure.take().or(output.estimates.take().and_then(|estimates| estimates.finish().err()));
+            output.failure.take().or(output.estimates.take().and_then(|estimates| estimates.finish(series).err()));
         output.after_batch(&mut Vec::new())?;
         replayed.notes.extend(self.note_on_period(&replayed.engine)?);
         replayed.write_report(Default::default())?;

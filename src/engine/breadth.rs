@@ -36,6 +36,8 @@ pub struct Fleets {
     may_matter: bool,
     is_ignored: bool,
     is_deferred: bool,
+    /// The losses that wait to be passed on, if they are counted elsewhere.
+    passed_on: Option<Vec<FleetLoss>>,
     /// A period may have become complete.
     pub(super) has_news: bool,
 }
@@ -49,6 +51,18 @@ pub struct Fleet {
     quiet_since: (u64, Time),
     /// The place of the period that was counted last.
     last_place: usize,
+}
+
+/// What a fleet needs to know of one series' loss.
+#[derive(Debug, Clone)]
+pub struct FleetLoss {
+    horizon: Span,
+    period: Time,
+    /// The chance that it had of being beyond VaR.
+    tail: f64,
+    is_news: bool,
+    is_crash: bool,
+    beyond: Option<Box<TailLoss>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -97,6 +111,11 @@ impl Fleets {
         self.is_deferred = true;
     }
 
+    /// Leaves counting too to the observer, which hears the losses of all the series.
+    pub(super) fn pass_on(&mut self) {
+        self.passed_on = Some(Vec::new());
+    }
+
     fn fleet(&mut self, horizon: Span) -> usize {
         self.all.iter().position(|fleet| fleet.facts.horizon == horizon).unwrap_or_else(|| {
             self.all.push(Fleet::new(horizon));
@@ -117,7 +136,27 @@ impl Fleets {
         if self.is_ignored {
             return;
         }
-        let index = self.fleet(horizon);
+        let tail = series.monitors()[0].level().tail();
+        let mut counted = FleetLoss { horizon, period, tail, is_news, is_crash: false, beyond: None };
+        if standing.is_beyond_var || standing.is_shock {
+            let times_es = if standing.es > 0.0 { (loss / standing.es).min(1000.0) } else { 1000.0 };
+            // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
+            let is_large = series.settings().sampling.is_relative(series.kind()) && loss >= CRASH_LOSS;
+            counted.is_crash = standing.is_shock && (is_large || times_es >= CRASH_TIMES_ES);
+            counted.beyond = Some(TailLoss { series: series.name().clone(), loss, times_es }.into());
+        }
+        match &mut self.passed_on {
+            Some(waiting) => {
+                waiting.push(counted);
+                self.has_news = true;
+            }
+            None => self.add(&counted),
+        }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, loss: &FleetLoss) {
+        let (index, period) = (self.fleet(loss.horizon), loss.period);
         let fleet = &mut self.all[index];
         let FleetFacts { judged, size, latest_size, open, .. } = &mut fleet.facts;
         if period == *judged {
@@ -129,7 +168,7 @@ impl Fleets {
         }
         let size = *size;
         let count = fleet.count_of(period);
-        count.add(series, loss, standing, is_news);
+        count.add(loss);
         let is_milestone = [1, size.max(LEAST_FLEET) / 2 + 1, size].contains(&count.watched);
         self.has_news |= is_milestone && self.may_matter && !self.is_deferred && !fleet.facts.is_out_of_step;
     }
@@ -157,6 +196,12 @@ impl Fleets {
     /// Judges the periods that are complete. `moment` says how much may be taken to have come.
     pub(super) fn judge(&mut self, moment: Moment, context: &mut Context<'_>) {
         self.has_news = false;
+        if let Some(waiting) = &mut self.passed_on {
+            let mut losses = waiting.drain(..);
+            while let Some(loss) = losses.next() {
+                context.observer.counted(loss, losses.len() == 0);
+            }
+        }
         for fleet in &mut self.all {
             let through = match moment {
                 Moment::Record => fleet.complete_through(None),
@@ -191,17 +236,15 @@ impl Fleets {
 }
 
 impl TailCount {
-    fn add(&mut self, series: &RiskState, loss: f64, standing: Standing, is_news: bool) {
+    #[inline]
+    fn add(&mut self, loss: &FleetLoss) {
         self.watched += 1;
-        self.is_news |= is_news;
-        self.expected += series.monitors()[0].level().tail();
-        if standing.is_beyond_var || standing.is_shock {
-            let times_es = if standing.es > 0.0 { (loss / standing.es).min(1000.0) } else { 1000.0 };
-            // Heavy tails put a whole quiet fleet past the bar of a shock now and then, so only a crash counts at once.
-            let is_large = series.settings().sampling.is_relative(series.kind()) && loss >= CRASH_LOSS;
-            self.shocked += u32::from(standing.is_shock && (is_large || times_es >= CRASH_TIMES_ES));
+        self.is_news |= loss.is_news;
+        self.expected += loss.tail;
+        if let Some(beyond) = &loss.beyond {
+            self.shocked += u32::from(loss.is_crash);
             self.beyond += 1;
-            self.name(TailLoss { series: series.name().clone(), loss, times_es });
+            self.name((**beyond).clone());
         }
     }
 

@@ -46,7 +46,17 @@ impl Engine {
 
     /// Returns the position of its series, unless it is refused.
     pub(super) fn take_record(&mut self, record: Record<'_>, context: &mut Context<'_>) -> Option<usize> {
-        let outcome = match self.table.position(record.series) {
+        self.take_record_at(self.table.position(record.series), record, context)
+    }
+
+    /// The same, for a caller that knows the position of the record's series, or that there is none yet.
+    pub(super) fn take_record_at(
+        &mut self,
+        position: Option<usize>,
+        record: Record<'_>,
+        context: &mut Context<'_>,
+    ) -> Option<usize> {
+        let outcome = match position {
             Some(position) => self
                 .change_series(position, context, |series, output| series.take(record, output))
                 .map(|()| Some(position)),

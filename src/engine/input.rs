@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Event, EventId, Measure, Positions, RaisedLimit, RiskState, Rules, facts::SeriesFacts};
+use super::{Detail, Event, EventId, FleetLoss, Measure, Positions, RaisedLimit, RiskState, Rules, facts::SeriesFacts};
 use crate::{
     record::{Batch, Kind, Reason, Rejection},
     returns::Split,
@@ -132,6 +132,9 @@ pub trait Observer {
 
     /// A series has taken a loss.
     fn observed(&mut self, _risk: &RiskState) {}
+
+    /// A shard passes on a loss for its fleet, which `is_last` of those that its series took at once.
+    fn counted(&mut self, _loss: FleetLoss, _is_last: bool) {}
 }
 
 impl Observer for Vec<Event> {

@@ -1,12 +1,13 @@
 //! Reads files one after another, which is enough if each series' own records then come in order of time.
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rayon::prelude::*;
-use smol_str::SmolStr;
 
 use super::{Reading, merge, reader::FileReader};
-use crate::{record::Batch, time::Time};
+use crate::{
+    record::{Batch, SeriesMap},
+    time::Time,
+};
 
 /// Gives up, and returns `None`, at the first record that is older than one of its series before it.
 pub fn stream(
@@ -53,19 +54,11 @@ fn begin(mut reader: FileReader) -> Result<(Vec<Batch>, FileReader)> {
 
 /// The time of each series' latest record.
 #[derive(Default)]
-struct Latest(HashMap<SmolStr, Option<Time>>);
+struct Latest(SeriesMap<Option<Time>>);
 
 impl Latest {
     fn are_followed_by(&mut self, batch: &Batch) -> bool {
-        let mut records = batch.records().peekable();
-        while let Some(first) = records.peek().copied() {
-            let latest = self.0.entry(first.series.into()).or_default();
-            while let Some(record) = records.next_if(|record| record.series == first.series) {
-                if record.time < std::mem::replace(latest, record.time) {
-                    return false;
-                }
-            }
-        }
-        true
+        let mut records = batch.names().zip(batch.times());
+        records.all(|(name, time)| time >= std::mem::replace(self.0.entry(name, || None).1, time))
     }
 }

@@ -15,7 +15,7 @@ pub mod summary;
 pub mod view;
 pub mod words;
 
-pub use estimates::Estimates;
+pub use estimates::{Estimates, Rows, Selection};
 use serde::Serialize;
 
 use crate::engine::Event;

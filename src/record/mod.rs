@@ -13,6 +13,7 @@ pub(crate) mod options;
 pub(crate) mod plan;
 mod price_checks;
 mod rejection;
+mod series_map;
 mod shortcuts;
 pub(crate) mod table;
 mod text_table;
@@ -32,6 +33,7 @@ pub(crate) use price_checks::PriceChecks;
 pub(crate) use rejection::{Fault, excerpt};
 pub use rejection::{Reason, Rejection};
 use serde::{Deserialize, Serialize};
+pub(crate) use series_map::{Guess, SeriesMap};
 pub(crate) use times::TimeNotation;
 pub(crate) use times::{TimeUnit, parse_time};
 

@@ -1,10 +1,8 @@
 //! Faults that only a series' run of prices shows, and that sampling them to bars would hide.
 
-use foldhash::HashMap;
 use jiff::{civil::Weekday, tz::TimeZone};
-use smol_str::SmolStr;
 
-use super::{Batch, Kind, Origin, Reason, Record, Rejection, UnitJumps};
+use super::{Batch, Kind, Origin, Reason, Record, Rejection, SeriesMap, UnitJumps};
 use crate::time::{Span, Time};
 
 /// Pounds and pence, or dollars and cents.
@@ -23,35 +21,7 @@ pub(crate) struct PriceChecks {
     unit_jumps: Option<UnitJumps>,
     /// The latest time, and how many different ones have come, for as long as all are whole minutes apart.
     bars: Option<(Time, usize)>,
-    series: LatestPrices,
-}
-
-#[derive(Debug, Default)]
-struct LatestPrices {
-    all: Vec<(SmolStr, Latest)>,
-    places: HashMap<SmolStr, usize>,
-    /// The place of the series that was asked for last.
-    place: usize,
-}
-
-impl LatestPrices {
-    /// A table repeats one name, or goes through all in the same order, so the map is seldom needed.
-    #[inline]
-    fn latest(&mut self, record: Record<'_>) -> &mut Latest {
-        let is_at = |place: &usize| self.all.get(*place).is_some_and(|entry| entry.0 == record.series);
-        self.place = [self.place + 1, self.place].into_iter().find(is_at).unwrap_or_else(|| self.look_up(record));
-        &mut self.all[self.place].1
-    }
-
-    fn look_up(&mut self, record: Record<'_>) -> usize {
-        if self.all.len() > MOST_SERIES {
-            *self = Self::default();
-        }
-        *self.places.entry(record.series.into()).or_insert_with_key(|name| {
-            self.all.push((name.clone(), Latest { time: None, value: record.value, unit: 0, strays: 0 }));
-            self.all.len() - 1
-        })
-    }
+    series: SeriesMap<Latest>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -73,7 +43,7 @@ impl PriceChecks {
             allows_repeats: origin.options.allow_repeats,
             unit_jumps,
             bars: Some((Time::MIN, 0)),
-            series: LatestPrices::default(),
+            series: SeriesMap::default(),
         }
     }
 
@@ -87,9 +57,13 @@ impl PriceChecks {
         if !forbids_repeats && self.unit_jumps == Some(UnitJumps::Keep) {
             return Ok(None);
         }
+        if self.series.len() > MOST_SERIES {
+            self.series = SeriesMap::default();
+        }
         for mut record in batch.records() {
             if record.kind == Kind::Price {
-                let latest = self.series.latest(record);
+                let first = || Latest { time: None, value: record.value, unit: 0, strays: 0 };
+                let (_, latest) = self.series.entry(record.series, first);
                 if forbids_repeats
                     && record.time.is_some()
                     && record.time == latest.time

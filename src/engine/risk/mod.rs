@@ -322,6 +322,11 @@ impl RiskState {
         self.count
     }
 
+    /// It changes whenever the past is rewritten.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     pub fn horizon(&self) -> Option<Span> {
         self.horizon
     }

@@ -60,16 +60,19 @@ fn shards_change_neither_the_events_nor_their_order() {
         })
         .collect();
     let whole = Run::new(Rules::default()).replay(records.clone());
-    let (mut shards, mut events) = (Shards::new(&Rules::default()).unwrap(), Vec::new());
-    records.chunks(1000).for_each(|chunk| shards.ingest(&batch(chunk.to_vec()), &mut events));
-    let mut merged = shards.merge();
-    merged.finish(&mut events);
-    // Market-wide findings need every shard, so they come at the end.
+    let batches: Vec<_> = records.chunks(1000).map(|chunk| batch(chunk.to_vec())).collect();
     let mut expected = whole.events;
-    expected.sort_by_key(|event| event.series == EVERY_SERIES);
-    assert!(expected.last().is_some_and(|last| last.series == EVERY_SERIES) && merged.tally().rejected.len() == 2);
-    assert!(events == expected && merged.tally() == whole.engine.tally());
-    assert!(merged.roster().all().iter().map(|series| series.name()).eq(&names));
+    for is_one_timeline in [true, false] {
+        let (mut shards, mut events) = (Shards::new(&Rules::default(), is_one_timeline).unwrap(), Vec::new());
+        batches.chunks(5).for_each(|round| _ = shards.ingest(round, &mut events, |_| ()).unwrap());
+        let mut merged = shards.merge();
+        merged.finish(&mut events);
+        // Market-wide findings come at the end, if series may come one after another.
+        expected.sort_by_key(|event| !is_one_timeline && event.series == EVERY_SERIES);
+        assert!(expected.iter().any(|event| event.series == EVERY_SERIES) && merged.tally().rejected.len() == 2);
+        assert!(events == expected && merged.tally() == whole.engine.tally());
+        assert!(merged.roster().all().iter().map(|series| series.name()).eq(&names));
+    }
 }
 
 #[test]

@@ -1,27 +1,39 @@
-//! Writes estimates as Parquet.
+//! Writes estimates as Parquet, with each column of a row group encoded on a core of its own.
 
 use std::{io::Write, sync::Arc};
 
+use bytes::Bytes;
 use parquet::{
     basic::Compression,
-    data_type::{ByteArray, ByteArrayType, DataType, DoubleType, Int64Type},
-    errors::{ParquetError, Result},
+    column::writer::{ColumnCloseResult, get_column_writer, get_typed_column_writer_mut},
+    data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type},
+    errors::Result,
     file::{
-        properties::WriterProperties,
-        writer::{SerializedFileWriter, SerializedRowGroupWriter},
+        properties::{DEFAULT_WRITE_BATCH_SIZE, WriterProperties, WriterPropertiesPtr},
+        writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite},
     },
-    schema::parser::parse_message_type,
+    schema::{parser::parse_message_type, types::ColumnDescPtr},
 };
+use rayon::prelude::*;
 
-use super::{Column, Estimate};
+use super::rows::{Column, Estimate};
 
 const GROUP_ROWS: usize = 1 << 17;
 
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
     columns: Vec<Column>,
-    /// The rows of the row group that is not written yet.
-    rows: Vec<Estimate>,
+    group: RowGroup,
+}
+
+/// The rows that are not written yet, by column.
+#[derive(Default)]
+struct RowGroup {
+    times: Vec<i64>,
+    /// End to end, with where each lies.
+    names: Vec<u8>,
+    name_places: Vec<std::ops::Range<usize>>,
+    figures: Vec<Vec<f64>>,
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
@@ -36,42 +48,79 @@ impl<W: Write + Send> ParquetWriter<W> {
             .set_column_dictionary_enabled("series".into(), true);
         let file =
             SerializedFileWriter::new(out, Arc::new(parse_message_type(&schema)?), Arc::new(properties.build()))?;
-        Ok(Self { file, columns, rows: Vec::new() })
+        let group = RowGroup { figures: vec![Vec::new(); columns.len()], ..RowGroup::default() };
+        Ok(Self { file, columns, group })
     }
 
-    /// Takes the rows out of `rows`.
-    pub fn write(&mut self, rows: &mut Vec<Estimate>) -> Result<()> {
-        self.rows.append(rows);
-        if self.rows.len() >= GROUP_ROWS { self.write_group() } else { Ok(()) }
+    pub fn write(&mut self, rows: &[&Estimate]) -> Result<()> {
+        for row in rows {
+            let RowGroup { times, names, name_places, figures } = &mut self.group;
+            times.push(row.time.0);
+            name_places.push(names.len()..names.len() + row.series.len());
+            names.extend_from_slice(row.series.as_bytes());
+            figures.iter_mut().zip(&self.columns).for_each(|(figures, (_, figure))| figures.push(figure(row)));
+            if times.len() == GROUP_ROWS {
+                self.write_group()?;
+            }
+        }
+        Ok(())
     }
 
     /// The file cannot be read until this has written its footer.
     pub fn finish(mut self) -> Result<W> {
-        if !self.rows.is_empty() {
+        if !self.group.times.is_empty() {
             self.write_group()?;
         }
         self.file.into_inner()
     }
 
     fn write_group(&mut self) -> Result<()> {
-        let (mut group, rows) = (self.file.next_row_group()?, self.rows.iter());
-        write_column::<Int64Type, _>(&mut group, rows.clone().map(|row| row.time.0))?;
-        write_column::<ByteArrayType, _>(&mut group, rows.clone().map(|row| ByteArray::from(row.series.as_str())))?;
-        for (_, figure) in &self.columns {
-            write_column::<DoubleType, _>(&mut group, rows.clone().map(figure))?;
+        let (rows, properties) = (&self.group, self.file.properties());
+        let columns = self.file.schema_descr().columns().par_iter().with_max_len(1).enumerate();
+        let chunks: Vec<_> = columns.map(|(index, column)| rows.encode(index, column, properties)).collect();
+        let mut group = self.file.next_row_group()?;
+        for chunk in chunks {
+            let (pages, outcome) = chunk?;
+            group.append_column(&pages, outcome)?;
         }
         group.close()?;
-        self.rows.clear();
+        self.group.clear();
         Ok(())
     }
 }
 
-fn write_column<T: DataType, W: Write + Send>(
-    group: &mut SerializedRowGroupWriter<'_, W>,
-    values: impl Iterator<Item = T::T>,
-) -> Result<()> {
-    let mut column =
-        group.next_column()?.ok_or_else(|| ParquetError::General("the schema has too few columns".into()))?;
-    column.typed::<T>().write_batch(&values.collect::<Vec<_>>(), None, None)?;
-    column.close()
+impl RowGroup {
+    fn encode(
+        &self,
+        index: usize,
+        column: &ColumnDescPtr,
+        properties: &WriterPropertiesPtr,
+    ) -> Result<(Bytes, ColumnCloseResult)> {
+        let mut pages = TrackedWrite::new(Vec::with_capacity(self.times.len() * 9));
+        let mut writer =
+            get_column_writer(column.clone(), properties.clone(), Box::new(SerializedPageWriter::new(&mut pages)));
+        match index {
+            0 => _ = get_typed_column_writer_mut::<Int64Type>(&mut writer).write_batch(&self.times, None, None)?,
+            1 => {
+                let names = Bytes::copy_from_slice(&self.names);
+                for places in self.name_places.chunks(DEFAULT_WRITE_BATCH_SIZE) {
+                    let cells: Vec<ByteArray> = places.iter().map(|place| names.slice(place.clone()).into()).collect();
+                    get_typed_column_writer_mut::<ByteArrayType>(&mut writer).write_batch(&cells, None, None)?;
+                }
+            }
+            _ => {
+                let figures = &self.figures[index - 2];
+                get_typed_column_writer_mut::<DoubleType>(&mut writer).write_batch(figures, None, None)?;
+            }
+        }
+        let outcome = writer.close()?;
+        Ok((pages.into_inner()?.into(), outcome))
+    }
+
+    fn clear(&mut self) {
+        self.times.clear();
+        self.names.clear();
+        self.name_places.clear();
+        self.figures.iter_mut().for_each(Vec::clear);
+    }
 }
