@@ -129,6 +129,28 @@ impl History {
         self.moves_after(Time::MIN)
     }
 
+    /// At least as many as its moves.
+    pub(super) fn most_moves(&self) -> usize {
+        self.losses.len() + self.gaps.len()
+    }
+
+    /// Whether both have their moves at the same times. It may say no although they do.
+    pub(super) fn has_times_of(&self, other: &Self) -> bool {
+        (self.losses.len(), self.is_full()) == (other.losses.len(), other.is_full())
+            && self.timeline.agrees_with(&other.timeline)
+            && self.gaps.iter().map(|gap| gap.time).eq(other.gaps.iter().map(|gap| gap.time))
+    }
+
+    /// Adds the losses of the newest `count` moves, oldest first.
+    pub(super) fn append_moves(&self, count: usize, losses: &mut Vec<f64>) {
+        if self.gaps.is_empty() {
+            return self.losses.newest_slices(count).into_iter().for_each(|run| losses.extend_from_slice(run));
+        }
+        let start = losses.len();
+        losses.extend(self.moves_newest_first().take(count).map(|entry| entry.loss));
+        losses[start..].reverse();
+    }
+
     pub fn marks_at(&self, time: Time) -> Option<Marks> {
         self.marks.binary_search_by_key(&time, |entry| entry.0).ok().map(|index| self.marks[index].1)
     }

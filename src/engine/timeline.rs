@@ -47,6 +47,13 @@ impl Timeline {
         })
     }
 
+    /// Whether both have the same times, as far back as both reach. It may say no although they do.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let (shorter, longer) = if self.packed.len() <= other.packed.len() { (self, other) } else { (other, self) };
+        (self.newest, self.step, self.repeats) == (other.newest, other.step, other.repeats)
+            && (shorter.packed == longer.packed || shorter.packed.iter().zip(&longer.packed).all(|(a, b)| a == b))
+    }
+
     /// The time that many before the newest, found run by run.
     pub fn before(&self, mut age: u64) -> Time {
         let mut bytes = self.packed.iter().copied();

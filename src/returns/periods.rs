@@ -10,7 +10,7 @@ use super::{DailyTime, Hours, calendar::instant};
 use crate::time::{Span, Time};
 
 /// What ends a day.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Calendar<'a> {
     Utc,
     /// The close, which belongs to the day that it ends.
@@ -46,7 +46,8 @@ impl Calendar<'_> {
     pub fn period_end(self, time: Time, length: Span) -> Time {
         let start = self.period_of(time, length);
         let next = months_in(length).and_then(|months| month_start(start, months, months)).unwrap_or(start + length);
-        if length.0 % Span::DAY.0 == 0 { self.day_end(date_of(next - Span::DAY)).unwrap_or(next) } else { next }
+        let is_local = self.zone().is_some() && length.0 % Span::DAY.0 == 0;
+        if is_local { self.day_end(date_of(next - Span::DAY)).unwrap_or(next) } else { next }
     }
 
     /// Whether `time` is a bare date, which is midnight in UTC or in the calendar's zone.

@@ -82,6 +82,7 @@ impl Sampling {
     }
 
     /// The change behind `loss`, in a form that adds up over time: a relative change of price is logarithmic.
+    #[inline]
     pub fn additive_change(&self, kind: Kind, loss: f64) -> f64 {
         let change = self.side.loss(loss);
         if kind == Kind::Price && self.returns == ReturnKind::Simple {
@@ -89,6 +90,11 @@ impl Sampling {
         } else {
             change
         }
+    }
+
+    /// [`Self::additive_change`] for each of `losses`.
+    pub fn make_additive(&self, kind: Kind, losses: &mut [f64]) {
+        losses.iter_mut().for_each(|loss| *loss = self.additive_change(kind, *loss));
     }
 }
 

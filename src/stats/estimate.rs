@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Level;
+use super::{Level, extremes::with_largest};
 
 /// Value-at-Risk and Expected Shortfall, in the unit of the losses.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -22,8 +22,17 @@ impl Risk {
 
     /// Estimates in linear time, reordering `losses`. `None` for an empty sample.
     pub fn of(losses: &mut [f64], level: Level) -> Option<Self> {
-        let n = losses.len();
-        let index = level.rank(n).checked_sub(1)?;
+        Self::of_largest(losses, losses.len(), level)
+    }
+
+    /// As [`Self::of`], for losses whose order matters.
+    pub fn of_slice(losses: &[f64], level: Level) -> Option<Self> {
+        Self::of_largest(&mut with_largest(losses, level.tail_len(losses.len()), |loss| loss), losses.len(), level)
+    }
+
+    /// `losses` are the largest of `n`.
+    fn of_largest(losses: &mut [f64], n: usize, level: Level) -> Option<Self> {
+        let index = losses.len().checked_sub(level.tail_len(n).max(1))?;
         let (_, &mut var, beyond) = losses.select_nth_unstable_by(index, f64::total_cmp);
         Some(Self::from_excess(var, beyond.iter().map(|loss| loss - var).sum(), n, level))
     }

@@ -1,10 +1,12 @@
 //! The statistics. Everything here works in losses (positive when money is lost), does no I/O and reads no clock.
 
+pub(crate) mod arithmetic;
 pub mod backtest;
 pub mod bands;
 pub mod breadth;
 pub mod detector;
 pub mod estimate;
+mod extremes;
 pub mod forecast;
 pub mod level;
 pub mod prefix;

@@ -4,13 +4,11 @@
 //! weekend of bitcoin among equities, is no period: those moves belong to the next one. Nor is a time at which one side
 //! of a hedge is missing, because the other side alone would show a loss that nobody had.
 
-use super::{
-    layout::Leg,
-    members::{Column, Members},
-};
+use super::{columns::Columns, layout::Leg, members::Members};
 use crate::{
     engine::Move,
     record::MAX_MAGNITUDE,
+    stats::arithmetic::dot,
     time::{Span, Time},
 };
 
@@ -66,27 +64,6 @@ impl Profile {
     }
 }
 
-/// Every period in which any input has a move, ascending.
-fn rows(columns: &[Column]) -> Vec<Time> {
-    let mut rows: Vec<Time> = Vec::new();
-    for column in columns {
-        let (known, mut at) = (rows.len(), 0);
-        for change in &column.changes {
-            while at < known && rows[at] < change.period {
-                at += 1;
-            }
-            if (at == known || rows[at] != change.period) && rows[known..].last() != Some(&change.period) {
-                rows.push(change.period);
-            }
-        }
-        if rows.len() > known {
-            rows.sort();
-            rows.dedup();
-        }
-    }
-    rows
-}
-
 /// The linear part of each input's loss to the book, for each unit of its change.
 pub fn exposures(members: &Members<'_>, legs: &[Leg], values: &[f64]) -> Vec<f64> {
     let mut exposures = vec![0.0; members.series.len()];
@@ -98,31 +75,29 @@ pub fn exposures(members: &Members<'_>, legs: &[Leg], values: &[f64]) -> Vec<f64
     exposures
 }
 
-pub fn weigh(columns: &[Column], exposures: &[f64]) -> Vec<Weight> {
-    let rows = rows(columns);
-    let weigh = |(column, &exposure): (&Column, &f64)| {
-        let (mut weight, mut squares, mut row, mut first_row) = (Weight::default(), 0.0, 0, None);
-        for changes in column.changes.chunk_by(|left, right| left.period == right.period) {
-            while row + 1 < rows.len() && rows[row] < changes[0].period {
-                row += 1;
-            }
-            first_row.get_or_insert(row);
-            let loss = exposure * changes.iter().filter(|it| !it.is_gap).map(|it| it.change).sum::<f64>();
-            weight.profile.0[row * STRETCHES / rows.len()] += loss;
-            squares += loss * loss;
-        }
-        Weight { risk: (squares / (row + 1 - first_row.unwrap_or(0)) as f64).sqrt(), ..weight }
+pub fn weigh(columns: &Columns, exposures: &[f64]) -> Vec<Weight> {
+    let rows: Vec<Period> = columns.rows().into_iter().map(|name| Period { name, is_gap: false }).collect();
+    let by_period = columns.by_period(&rows);
+    let row_of = |period: Option<&Period>| period.map_or(0, |it| rows.partition_point(|row| row.name < it.name));
+    let spans: Vec<usize> =
+        columns.dates.iter().map(|it| row_of(it.moves.last()) + 1 - row_of(it.moves.first())).collect();
+    let weigh = |(input, (dates, exposure)): (usize, (usize, &f64))| {
+        let changes = &by_period.changes(input)[..rows.len()];
+        let start = |stretch: usize| (stretch * rows.len()).div_ceil(STRETCHES);
+        let loss_in = |stretch: usize| exposure * changes[start(stretch)..start(stretch + 1)].iter().sum::<f64>();
+        let risk = exposure.abs() * (dot(changes, changes) / spans[dates] as f64).sqrt();
+        Weight { risk, profile: Profile(std::array::from_fn(loss_in)) }
     };
-    let mut weights: Vec<Weight> = columns.iter().zip(exposures).map(weigh).collect();
+    let mut weights: Vec<Weight> = columns.dates_of_inputs().zip(exposures).enumerate().map(weigh).collect();
     // Where nothing has moved yet, each input that has records counts alike.
     if weights.iter().all(|weight| weight.risk == 0.0) {
-        weights.iter_mut().zip(columns).for_each(|(weight, it)| weight.risk = f64::from(!it.changes.is_empty()));
+        (0..).zip(&mut weights).for_each(|(input, it)| it.risk = f64::from(!columns.changes(input).is_empty()));
     }
     weights
 }
 
 /// The periods after `after`, which is where `columns` begin.
-pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Span) -> BookPeriods {
+pub fn calendar(columns: &Columns, weights: &[Weight], after: Time, length: Span) -> BookPeriods {
     #[derive(Default, Clone)]
     struct Row {
         present: f64,
@@ -130,17 +105,22 @@ pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Spa
         missing: f64,
         missing_profile: Option<Box<Profile>>,
     }
-    let names = rows(columns);
+    let mut by_dates = vec![Weight::default(); columns.dates.len()];
+    for (dates, weight) in columns.dates_of_inputs().zip(weights) {
+        by_dates[dates].risk += weight.risk;
+        by_dates[dates].profile.add(&weight.profile);
+    }
+    let names = columns.rows();
     let mut rows = vec![Row::default(); names.len()];
     let patience = GIVEN_UP_AFTER.max(length.times(2));
-    for (column, weight) in columns.iter().zip(weights) {
-        let mut changes = column.changes.iter().peekable();
+    for (dates, weight) in columns.dates.iter().zip(&by_dates) {
+        let mut moves = dates.moves.iter().peekable();
         // Its latest period, and how many rows have passed without it.
-        let mut last = column.earlier.map(|period| (period, if period < after { GIVEN_UP_ROWS } else { 0 }));
+        let mut last = dates.earlier.map(|period| (period, if period < after { GIVEN_UP_ROWS } else { 0 }));
         for (row, &name) in rows.iter_mut().zip(&names) {
             let (mut is_present, mut is_gap) = (false, false);
-            while let Some(change) = changes.next_if(|change| change.period <= name) {
-                (is_present, is_gap) = (true, is_gap || change.is_gap);
+            while let Some(own) = moves.next_if(|own| own.name <= name) {
+                (is_present, is_gap) = (true, is_gap || own.is_gap);
             }
             if is_present {
                 row.present += weight.risk;
@@ -155,7 +135,7 @@ pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Spa
             }
         }
     }
-    let (whole, mut calendar) = (Profile::sum(weights.iter()), BookPeriods::default());
+    let (whole, mut calendar) = (Profile::sum(by_dates.iter()), BookPeriods::default());
     for (row, name) in rows.into_iter().zip(names) {
         let lacks_hedge = row.missing_profile.is_some_and(|missing| whole.is_unhedged_without(&missing));
         let is_period = (row.present > row.missing || row.missing == 0.0) && !lacks_hedge;
@@ -165,40 +145,24 @@ pub fn calendar(columns: &[Column], weights: &[Weight], after: Time, length: Spa
     calendar
 }
 
-/// An input's change in each period: within the trading, and across pauses. A period that is a gap has only the latter.
-pub fn changes_by_period(column: &Column, periods: &[Period]) -> Vec<[f64; 2]> {
-    let (mut sums, mut index) = (vec![[0.0; 2]; periods.len()], 0);
-    for change in &column.changes {
-        while periods.get(index).is_some_and(|period| period.name < change.period) {
-            index += 1;
-        }
-        let Some(period) = periods.get(index) else { break };
-        sums[index][usize::from(change.is_gap || period.is_gap)] += change.change;
-    }
-    sums
-}
-
 /// The book's moves in `periods`. A member's night that ends in an ordinary period is a gap of its own beside it.
 pub fn book_moves(
     members: &Members<'_>,
-    columns: &[Column],
+    columns: &Columns,
     legs: &[Leg],
     values: &[f64],
     periods: &[Period],
 ) -> Vec<Move> {
-    let mut losses = vec![[0.0; 2]; periods.len()];
+    let by_period = columns.by_period(periods);
+    let mut losses = vec![0.0; 2 * periods.len()];
     for (leg, &value) in legs.iter().zip(values) {
-        let (pricing, own) = (members.pricing(leg), changes_by_period(&columns[leg.member], periods));
-        let fx = leg.fx.map(|fx| changes_by_period(&columns[fx], periods));
-        for (index, (loss, own)) in losses.iter_mut().zip(own).enumerate() {
-            let fx = fx.as_ref().map_or([0.0; 2], |fx| fx[index]);
-            loss[0] += value * pricing.unit_loss(own[0], fx[0]);
-            loss[1] += value * pricing.unit_loss(own[1], fx[1]);
-        }
+        let (own, fx) = (by_period.changes(leg.member), leg.fx.map(|fx| by_period.changes(fx)));
+        let unit = members.pricing(leg).unit_losses(&own, fx.as_deref());
+        losses.iter_mut().zip(unit).for_each(|(loss, unit)| *loss += value * unit);
     }
-    let mut moves = Vec::with_capacity(periods.len());
-    for (period, losses) in periods.iter().zip(losses) {
-        let [loss, gap] = losses.map(|loss| loss.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) + 0.0);
+    let (mut moves, (within, across)) = (Vec::with_capacity(periods.len()), losses.split_at(periods.len()));
+    for ((period, &loss), &gap) in periods.iter().zip(within).zip(across) {
+        let [loss, gap] = [loss, gap].map(|loss| loss.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) + 0.0);
         moves.extend((period.is_gap || gap != 0.0).then_some(Move { time: period.name, loss: gap, is_gap: true }));
         moves.extend((!period.is_gap).then_some(Move { time: period.name, loss, is_gap: false }));
     }

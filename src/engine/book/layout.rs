@@ -143,6 +143,11 @@ impl Layout {
         &self.legs[..self.active_legs]
     }
 
+    /// Whether what it holds changes in value with prices.
+    pub fn has_quantities(&self) -> bool {
+        self.active_legs().iter().any(|leg| leg.size.units != 0.0)
+    }
+
     pub fn holds_the_same_as(&self, other: &Self) -> bool {
         (self.active_inputs(), self.active_legs()) == (other.active_inputs(), other.active_legs())
     }

@@ -2,7 +2,11 @@
 
 use smol_str::SmolStr;
 
-use super::layout::{Leg, Size};
+use super::{
+    calendar::Period,
+    layout::{Leg, Size},
+    pricing::Pricing,
+};
 use crate::{
     engine::{Move, Series, SeriesTable, Settings, SharedSeries},
     record::{Kind, MAX_MAGNITUDE},
@@ -13,13 +17,13 @@ use crate::{
 /// Irregular ticks that come at least this often, in bars, are taken to have the bar as their horizon.
 const THIN_TRADING: i64 = 15;
 
-/// A member's move, under the name of the book's period that holds it.
+/// A member's move, with the book's period that holds it.
 #[derive(Debug, Clone, Copy)]
 pub struct Change {
-    pub period: Time,
+    /// `is_gap` says that the move came across a pause.
+    pub period: Period,
     /// In a form that adds up over time.
     pub change: f64,
-    pub is_gap: bool,
 }
 
 /// How a book cuts time.
@@ -55,7 +59,7 @@ pub fn length_for(member: &Series) -> Option<Span> {
     records.horizon.or_else(irregular)
 }
 
-fn has_forgotten(member: &Series) -> bool {
+pub fn has_forgotten(member: &Series) -> bool {
     member.risk.count() > member.risk.history().losses.len() as u64
 }
 
@@ -87,51 +91,25 @@ impl Grid<'_> {
     ) -> impl Iterator<Item = Change> {
         let (calendar, sampling, kind) = (self.calendar(member), member.sampling(), member.risk.kind());
         moves.map(move |Move { time, loss, is_gap }| Change {
-            period: calendar.period_of(time, self.length),
+            period: Period { name: calendar.period_of(time, self.length), is_gap: is_gap && !is_daily(self.length) },
             change: sampling.additive_change(kind, loss),
-            is_gap: is_gap && !is_daily(self.length),
         })
     }
 
     /// A member's moves, those of its open periods included, newest first.
     pub fn newest_first<'a>(&'a self, member: &'a Series) -> impl Iterator<Item = Change> {
-        let open =
-            member.sampler.open_losses(member.sampling()).map(|(time, loss, is_gap)| Move { time, loss, is_gap });
-        let open: smallvec::SmallVec<[Move; 2]> = open.collect();
-        self.changes(member, open.into_iter().rev().chain(member.risk.history().moves_newest_first()))
+        self.changes(member, member.open_moves_newest_first().chain(member.risk.history().moves_newest_first()))
     }
-}
 
-/// One input's moves after some period.
-#[derive(Debug, Clone, Default)]
-pub struct Column {
-    pub changes: Vec<Change>,
-    /// The period of the move before these, if there is one.
-    pub earlier: Option<Time>,
-    /// It has had earlier moves than it keeps.
-    pub has_forgotten: bool,
+    /// Whether the closed moves of both fall in the same periods. It may say no although they do.
+    pub fn dates_alike(&self, one: &Series, other: &Series) -> bool {
+        one.risk.history().has_times_of(other.risk.history())
+            && has_forgotten(one) == has_forgotten(other)
+            && self.calendar(one) == self.calendar(other)
+    }
 }
 
 impl Members<'_> {
-    pub fn columns(&self, after: Time) -> Vec<Column> {
-        let column = |member: &Series| {
-            let history = member.risk.history();
-            let mut column = Column::default();
-            column.changes.reserve(if after == Time::MIN { history.losses.len() + 2 } else { 2 });
-            for change in self.grid.newest_first(member) {
-                if change.period <= after {
-                    column.earlier = Some(change.period);
-                    break;
-                }
-                column.changes.push(change);
-            }
-            column.changes.reverse();
-            column.has_forgotten = column.earlier.is_none() && has_forgotten(member);
-            column
-        };
-        self.series.iter().map(|member| member.map_or_else(Column::default, column)).collect()
-    }
-
     pub fn have_forgotten(&self) -> bool {
         self.series.iter().flatten().any(|member| has_forgotten(member))
     }
@@ -139,7 +117,7 @@ impl Members<'_> {
     /// An input's price at the end of that period.
     fn price(&self, input: usize, period: Time) -> Option<f64> {
         let member = self.series[input].filter(|member| member.sampling().is_relative(member.risk.kind()))?;
-        let since = self.grid.newest_first(member).take_while(|change| change.period > period);
+        let since = self.grid.newest_first(member).take_while(|change| change.period.name > period);
         Some(member.sampler.newest()?.value / since.map(|change| change.change).sum::<f64>().exp())
     }
 
@@ -162,31 +140,5 @@ impl Members<'_> {
 
     pub fn pricing(&self, leg: &Leg) -> Pricing {
         Pricing::of(self.series[leg.member])
-    }
-}
-
-/// How a member's change becomes a loss of money.
-#[derive(Debug, Clone, Copy)]
-pub struct Pricing {
-    pub is_relative: bool,
-    /// The loss for each unit of change: −1 for a long series. A positive position is on the series' own `side`.
-    pub sign: f64,
-}
-
-impl Pricing {
-    pub fn of(member: Option<&Series>) -> Self {
-        let is_relative = member.is_some_and(|member| member.sampling().is_relative(member.risk.kind()));
-        Self { is_relative, sign: member.map_or(0.0, |member| member.sampling().side.loss(1.0)) }
-    }
-
-    /// The loss for each unit of money, when the member and its exchange rate change by that much.
-    pub fn unit_loss(self, change: f64, fx_change: f64) -> f64 {
-        let gain = match self.is_relative {
-            _ if change == 0.0 && fx_change == 0.0 => 0.0,
-            true => (change + fx_change).exp_m1(),
-            false if fx_change == 0.0 => change,
-            false => change * fx_change.exp(),
-        };
-        self.sign * gain.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE)
     }
 }

@@ -7,18 +7,23 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout` | Positions and child books, flattened to legs on instruments |
-//! | `members` | A member's moves, by the book's periods |
+//! | `members`, `columns` | The members' moves, by the book's periods |
+//! | `pricing` | A move as a loss of money |
 //! | `calendar` | Which periods exist, and the book's loss in them |
 //! | `update` | Closing periods, and restating those that changed |
 //! | `progress` | When an update is worth making |
 //! | `open` | The loss so far in the open period |
+//! | `held` | What was really lost in the latest closed one |
 //! | `status` | What is unpriced or stale |
 //! | `valuation`, `stress` | What readers ask: contributions, the worst periods and scenarios |
 
 mod calendar;
+mod columns;
+mod held;
 mod layout;
 mod members;
 mod open;
+mod pricing;
 mod progress;
 mod status;
 mod stress;
@@ -29,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 use calendar::Weight;
 pub(super) use layout::{Flattener, Layout};
+use members::{Grid, Members, look_up};
 use open::OpenTotals;
 use progress::Readiness;
 use smol_str::SmolStr;
@@ -36,7 +42,7 @@ pub use stress::StressResult;
 pub use valuation::{EsChange, Exposure, Holding, Valuation};
 
 use super::{
-    Positions,
+    Positions, SeriesTable, TimedLoss,
     facts::{BookFacts, EsLog},
 };
 use crate::time::{Span, Time};
@@ -48,6 +54,8 @@ pub struct Book {
     layout: Arc<Layout>,
     /// The money in each leg that the book's losses are for. `None` if they are for other positions.
     values: Option<Vec<f64>>,
+    /// Its latest loss on the present positions, at the prices of that period's start. `None` after a trade.
+    real_loss: Option<TimedLoss>,
     /// The length of its periods, once a member has one.
     length: Option<Span>,
     /// For each input, what it matters to the calendar.
@@ -75,6 +83,7 @@ impl Book {
             positions: positions.into(),
             layout,
             values,
+            real_loss: None,
             length: None,
             weights,
             reweigh_at: 0,
@@ -108,7 +117,7 @@ impl Book {
             self.traded_at = traded_at.or(self.traded_at);
             self.values.take_if(|values| traded_at.is_some() || values.len() != layout.active_legs().len());
             (self.progress, self.open) = (Readiness::new(layout.active_inputs().len()), OpenTotals::default());
-            (self.weights, self.reweigh_at) = (Arc::default(), 0);
+            (self.weights, self.reweigh_at, self.real_loss) = (Arc::default(), 0, None);
         }
         self.layout = layout.into();
         self.outdate_status();
@@ -129,6 +138,12 @@ impl Book {
         if self.valuation.get().is_some() || Arc::strong_count(&self.valuation) > 1 {
             self.valuation = Arc::default();
         }
+    }
+
+    /// The inputs that bear on its losses, once it has periods.
+    fn members<'a>(&self, table: &'a SeriesTable) -> Option<Members<'a>> {
+        let grid = Grid { length: self.length?, settings: table.get(&self.name)?.risk.settings() };
+        Some(Members { series: look_up(self.layout.active_inputs(), table), grid })
     }
 
     pub fn name(&self) -> &str {

@@ -3,7 +3,8 @@
 use super::{
     Book,
     calendar::{GIVEN_UP_AFTER, Period, Profile},
-    members::{Grid, Members, Pricing, look_up},
+    members::{Grid, Members, look_up},
+    pricing::Pricing,
 };
 use crate::{
     engine::{Context, Series, SeriesTable},
@@ -24,6 +25,7 @@ struct InputChange {
     settled: Option<(f64, (u64, u64, Time))>,
     change: Reading,
     has_gap: bool,
+    is_current: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -31,6 +33,8 @@ pub struct OpenTotals {
     /// It holds the moves of the periods after the first of these, up to the second.
     span: (Time, Time),
     inputs: Vec<InputChange>,
+    /// The inputs whose latest records are not in the totals yet. Closes wait here, since most never need to be.
+    outdated: Vec<usize>,
     legs: Vec<(Pricing, Reading)>,
     loss: Reading,
     /// The risk that has come to it across a pause, and all the risk.
@@ -49,6 +53,7 @@ impl Default for OpenTotals {
         Self {
             span: (Time::MAX, Time::MAX),
             inputs: Vec::new(),
+            outdated: Vec::new(),
             legs: Vec::new(),
             loss: [0.0; 2],
             across_gaps: (0.0, 0.0),
@@ -87,6 +92,7 @@ impl Book {
         self.open = OpenTotals {
             span,
             inputs: vec![InputChange::default(); members.series.len()],
+            outdated: (0..members.series.len()).collect(),
             legs: self.layout.active_legs().iter().map(|leg| (members.pricing(leg), [0.0; 2])).collect(),
             across_gaps: (0.0, self.weights.iter().map(|weight| weight.risk).sum()),
             lacks_hedge: lacks_hedge && pending.is_empty(),
@@ -94,13 +100,33 @@ impl Book {
             judge_at: if is_same { old.judge_at } else { Time::MAX },
             ..OpenTotals::default()
         };
-        for (index, member) in members.series.iter().enumerate() {
-            member.iter().for_each(|member| _ = self.note_mark(index, member, members.grid));
+    }
+
+    /// An input has changed. Returns the time to judge the loss at, if that was by a mark and not by a close.
+    pub(super) fn note_change(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
+        if member.sampler.is_confirmed(member.sampling()) || grid.is_finer(member) || self.open.alarming_since.is_some()
+        {
+            return self.take_change(index, member, grid);
+        }
+        if std::mem::take(&mut self.open.inputs.get_mut(index)?.is_current) {
+            self.open.outdated.push(index);
+        }
+        None
+    }
+
+    /// Brings the totals up to date.
+    pub(super) fn catch_up(&mut self, own: usize, table: &SeriesTable) {
+        let Some(length) = self.length else { return };
+        let grid = Grid { length, settings: table.all()[own].risk.settings() };
+        for index in std::mem::take(&mut self.open.outdated) {
+            self.open.inputs[index].is_current = true;
+            if let Some(member) = table.get(&self.layout.inputs[index]) {
+                self.take_change(index, member, grid);
+            }
         }
     }
 
-    /// Takes an input's latest change. Returns the time to judge the loss at, if it is a mark and not a close.
-    pub(super) fn note_mark(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
+    fn take_change(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
         let (open, reach, values) = (&mut self.open, self.progress.reach(index)?, self.values.as_ref()?);
         let (input, (after, until)) = (open.inputs.get_mut(index)?, open.span);
         if reach.period <= after && input.change == [0.0; 2] {
@@ -111,8 +137,13 @@ impl Book {
         let key = (member.risk.count(), member.risk.revision, newest.map_or(time, |newest| newest.period));
         let was_gap = input.has_gap;
         let settled = input.settled.filter(|settled| settled.1 == key).map(|settled| settled.0).unwrap_or_else(|| {
-            let changes = grid.newest_first(member).skip(newest.is_some().into()).take_while(|it| it.period > after);
-            changes.filter(|it| it.period <= until).inspect(|it| input.has_gap |= it.is_gap).map(|it| it.change).sum()
+            let changes =
+                grid.newest_first(member).skip(newest.is_some().into()).take_while(|it| it.period.name > after);
+            changes
+                .filter(|it| it.period.name <= until)
+                .inspect(|it| input.has_gap |= it.period.is_gap)
+                .map(|it| it.change)
+                .sum()
         });
         input.settled = Some((settled, key));
         input.has_gap |= newest.is_some_and(|newest| newest.gap_since.is_some()) && !is_daily(grid.length);
@@ -138,7 +169,8 @@ impl Book {
         (is_judged && (is_mark || open.alarming_since.is_some())).then_some(time)
     }
 
-    pub(super) fn publish_open_loss(&self, own: usize, table: &mut SeriesTable) {
+    pub(super) fn publish_open_loss(&mut self, own: usize, table: &mut SeriesTable) {
+        self.catch_up(own, table);
         let shown = (self.open.loss[0] + 0.0, self.sound_open_loss().is_none(), self.open.marked_at);
         if table.all()[own].book.as_ref().is_some_and(|it| (it.open_loss, it.lacks_hedge, it.marked_at) != shown) {
             table.edit(own).book.iter_mut().for_each(|it| (it.open_loss, it.lacks_hedge, it.marked_at) = shown);
@@ -153,6 +185,7 @@ impl Book {
         table: &mut SeriesTable,
         context: &mut Context<'_>,
     ) {
+        self.catch_up(own, table);
         (self.open.judge_at, self.open.unjudged) = (Time::MAX, None);
         let OpenTotals { span: (after, _), loss: [latest, confirmed], across_gaps, .. } = self.open;
         let marks = self.length.is_some_and(is_daily).then(|| {

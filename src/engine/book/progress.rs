@@ -3,7 +3,7 @@
 use super::{
     Book,
     calendar::Period,
-    members::{Grid, length_for},
+    members::{Grid, Members, length_for},
 };
 use crate::{
     engine::{Arrival, Series},
@@ -44,6 +44,8 @@ pub struct Readiness {
     pub closed: Time,
     /// The earliest closed period that a member has changed since.
     pub changed_from: Time,
+    /// An input has had a new mark in the latest closed period.
+    pub is_closed_marked: bool,
     /// The share of the risk whose reach has changed since the last update.
     moved: f64,
     total_risk: f64,
@@ -78,7 +80,18 @@ impl Readiness {
         let input = InputProgress { reach: None, steps: 0, is_awaited: false, weighed: (0, None) };
         let (closed, changed_from, deadline) = (Time::MIN, Time::MAX, Time::MAX);
         let inputs = vec![input; inputs];
-        Self { inputs, closed, changed_from, moved: 0.0, total_risk: 0.0, awaited: 0, deadline, deadline_for: closed }
+        let (moved, total_risk, awaited, is_closed_marked) = Default::default();
+        Self {
+            inputs,
+            closed,
+            changed_from,
+            is_closed_marked,
+            moved,
+            total_risk,
+            awaited,
+            deadline,
+            deadline_for: closed,
+        }
     }
 
     pub fn has_moved(&self) -> bool {
@@ -89,12 +102,12 @@ impl Readiness {
         self.inputs[input].reach
     }
 
-    /// Takes every input's reach afresh.
+    /// Begins to count the inputs' steps again. Once they have been weighed, it also takes their reach afresh.
     pub fn survey(&mut self, members: &[Option<&Series>], grid: Grid<'_>, was_weighed: bool) {
         for (input, member) in self.inputs.iter_mut().zip(members) {
-            input.reach = member.and_then(|member| Reach::of(member, grid, input.reach.filter(|_| !was_weighed)));
             input.steps = 0;
             if was_weighed {
+                input.reach = member.and_then(|member| Reach::of(member, grid, None));
                 input.weighed = member.map_or((0, None), |member| (member.risk.count(), length_for(member)));
             }
         }
@@ -131,6 +144,8 @@ impl Book {
             is_due |= 2.0 * *moved >= *total_risk || usize::from(input.steps) > 2 * MOST_PENDING;
         }
         if changed <= *closed {
+            let is_newest = member.sampler.newest().is_some_and(|newest| newest.time == changed_from);
+            self.progress.is_closed_marked |= (is_newest || has_stepped) && changed == *closed;
             self.progress.changed_from = self.progress.changed_from.min(changed);
         }
         is_due
@@ -158,6 +173,15 @@ impl Book {
         self.progress.inputs.iter().enumerate().filter_map(voter)
     }
 
+    /// Whether an input is still getting marks in that period.
+    pub(super) fn is_being_marked(&self, period: Time, members: &Members<'_>) -> bool {
+        let has_marks =
+            |member: &Series| member.sampler.is_confirmed(member.sampling()) || members.grid.is_finer(member);
+        self.voters(&members.series).any(|(index, reach, _)| {
+            reach.period == period && !reach.is_done && members.series[index].is_some_and(has_marks)
+        })
+    }
+
     /// How many of `periods` can close. `previous` is the one before them. `has_ended` says that no more input will come.
     pub(super) fn closable(
         &self,
@@ -167,7 +191,8 @@ impl Book {
         arrival: Arrival,
         has_ended: bool,
     ) -> usize {
-        let mut count = periods.len().saturating_sub(MOST_PENDING);
+        let closed = periods.partition_point(|period| period.name <= self.progress.closed);
+        let mut count = periods.len().saturating_sub(MOST_PENDING).max(closed);
         while let Some(&Period { name, .. }) = periods.get(count) {
             let previous = count.checked_sub(1).map_or(previous, |index| periods[index].name);
             let has_later = count + 1 < periods.len();
@@ -181,7 +206,7 @@ impl Book {
             let is_mostly_done = done > undone || undone == 0.0;
             let has_waited = self.progress.deadline_for == name && arrival.clock >= Some(self.progress.deadline);
             // A replay loses nothing by waiting for the next period, and spares itself a restatement.
-            let may_close = !lacks_awaited && (has_later || arrival.clock.is_some()) || name <= self.progress.closed;
+            let may_close = !lacks_awaited && (has_later || arrival.clock.is_some());
             let is_final = has_ended && (is_mostly_done || arrival.clock.is_none());
             if !(is_complete || has_waited || is_final || is_mostly_done && may_close) {
                 break;
@@ -198,6 +223,7 @@ impl Book {
     /// Notes which inputs the oldest `pending` period waits for, and until when.
     pub(super) fn await_members(&mut self, pending: Option<Time>, members: &[Option<&Series>], clock: Option<Time>) {
         let (mut awaited, mut remaining, mut unfinished) = (Vec::new(), Span::ZERO, 0.0);
+        let mut ends = Time::MIN;
         for (index, reach, risk) in self.voters(members) {
             let Some(name) = pending else { break };
             if reach.is_done_with(name) {
@@ -206,6 +232,7 @@ impl Book {
                 awaited.push(index);
                 if let Some(newest) = members[index].and_then(Series::last_time).filter(|_| reach.period == name) {
                     (remaining, unfinished) = (remaining.max(reach.end - newest), unfinished + risk);
+                    ends = ends.max(reach.end);
                 }
             }
         }
@@ -219,6 +246,8 @@ impl Book {
         let deadline = clock.filter(|_| pending.is_some()).map_or(Time::MAX, |now| now + remaining + patience);
         let is_same_wait = pending == Some(progress.deadline_for) && remaining == Span::ZERO;
         progress.deadline = if is_same_wait { progress.deadline.min(deadline) } else { deadline };
+        // However small a member is, its period is not cut short while it lasts.
+        progress.deadline = progress.deadline.max(ends.min(deadline + self.length.unwrap_or_default()));
         progress.deadline_for = pending.unwrap_or(Time::MIN);
     }
 }

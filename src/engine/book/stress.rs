@@ -7,7 +7,8 @@ use wildmatch::WildMatch;
 use super::{
     Book,
     calendar::{Period, book_moves, calendar},
-    members::{Column, Members},
+    columns::Columns,
+    members::Members,
 };
 use crate::{
     engine::{Move, Scenario, Series, TimedLoss},
@@ -37,15 +38,14 @@ pub fn apply(scenario: &Scenario, book: &Book, members: &Members<'_>, values: &[
     let (mut losses, mut periods) = (Vec::new(), 0);
     let (changes, is_covered): (Vec<Option<f64>>, Vec<bool>) = match scenario.window() {
         Some((from, to)) => {
-            let columns: Vec<Column> =
-                members.series[..names.len()].iter().map(|&it| column(it, members, from, to)).collect();
+            let columns = Columns::stressed(&members.series[..names.len()], members.grid, from, to);
             let found = calendar(&columns, &book.weights, Time::MIN, members.grid.length).periods;
             // Nights count here, since the window's loss must add up.
             let whole: Vec<Period> = found.iter().map(|period| Period { is_gap: true, ..*period }).collect();
             (losses, periods) = (book_moves(members, &columns, legs, values, &whole), found.len());
-            let total = |it: &Column| it.changes.iter().map(|change| change.change).reduce(|sum, change| sum + change);
-            let covers = |it: &Column| it.changes.len() as f64 >= (COVERING_SHARE * periods as f64).max(1.0);
-            columns.iter().map(|column| (total(column), covers(column))).unzip()
+            let total = |changes: &[f64]| changes.iter().copied().reduce(|sum, change| sum + change);
+            let covers = |changes: &[f64]| changes.len() as f64 >= (COVERING_SHARE * periods as f64).max(1.0);
+            (0..names.len()).map(|input| columns.changes(input)).map(|it| (total(it), covers(it))).unzip()
         }
         None => {
             let change = |(name, &member): (&SmolStr, _)| stated_change(scenario, name, member);
@@ -68,13 +68,6 @@ pub fn apply(scenario: &Scenario, book: &Book, members: &Members<'_>, values: &[
         periods,
         without_data: names.iter().zip(is_covered).filter(|it| !it.1).map(|it| it.0.clone()).collect(),
     }
-}
-
-fn column(member: Option<&Series>, members: &Members<'_>, from: Time, to: Time) -> Column {
-    let Some(member) = member else { return Column::default() };
-    let kept = member.risk.stressed().iter().map(|&TimedLoss { time, loss }| Move { time, loss, is_gap: false });
-    let within = members.grid.changes(member, kept).filter(|change| (from..=to).contains(&change.period));
-    Column { changes: within.collect(), ..Column::default() }
 }
 
 /// The move for that exact name, or else for the longest pattern that matches it.

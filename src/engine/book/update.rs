@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Book,
     calendar::{BookPeriods, book_moves, calendar, exposures, weigh},
-    members::{Column, Grid, Members, length_for, look_up},
+    members::{Grid, Members, length_for, look_up},
 };
 use crate::{
     engine::{Arrival, Context, Move, Outcome, Series, SeriesTable, facts::EsThen, risk::Cause},
@@ -26,6 +26,8 @@ struct Plan {
     /// The whole past, if it is not as it stands.
     restated: Option<(Vec<Move>, Cause)>,
     added: Vec<Move>,
+    /// The latest period is open again.
+    is_reopened: bool,
 }
 
 impl Book {
@@ -46,11 +48,10 @@ impl Book {
         if context.arrival.warm_start {
             self.is_status_outdated = true;
         }
-        let mark = self.note_mark(index, series, grid);
+        let mark = self.note_change(index, series, grid);
         if is_due {
             self.update(table, false, context);
         }
-        self.publish_open_loss(own, table);
         if let Some(time) = mark.filter(|_| !context.arrival.warm_start) {
             self.judge_open_loss(time, own, table, context);
         }
@@ -98,12 +99,13 @@ impl Book {
             let closed = table.all()[own].risk.history().newest_time();
             let was_flat = closed.is_some() && self.was_flat(&table.all()[own]);
             self.update(table, false, context);
+            self.catch_up(own, table);
             // What it has lost so far stays lost, and it cannot lose on what it did not hold.
             let risk = &mut table.edit(own).risk;
             let is_same_period =
                 was_flat || self.is_flat() || closed.is_some() && risk.history().newest_time() == closed;
             let offset = open_loss.zip(self.sound_open_loss()).filter(|_| is_same_period).map(|(old, new)| old - new);
-            risk.trade(offset.unwrap_or(0.0));
+            risk.offset_loss(offset.unwrap_or(0.0));
         }
         self.settle(table, false, context);
     }
@@ -113,6 +115,7 @@ impl Book {
         let Some(own) = table.position(&self.name) else { return };
         if self.values.is_some() {
             self.plan(own, table, Default::default(), false, false);
+            self.real_loss = self.real_loss(table.all()[own].risk.history().moves_newest_first(), table);
             self.publish_open_loss(own, table);
             self.measure_coverage(own, table);
             // The first input finds a period that is waiting, and gives it a deadline.
@@ -122,24 +125,34 @@ impl Book {
 
     fn update(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
         let Some(own) = table.position(&self.name) else { return };
-        let Plan { restated, added } = self.plan(own, table, context.arrival, has_ended, true);
+        let Plan { restated, added, is_reopened } = self.plan(own, table, context.arrival, has_ended, true);
+        if restated.is_none() && self.real_loss.is_none() {
+            self.real_loss = self.real_loss(table.all()[own].risk.history().moves_newest_first(), table);
+        }
         if restated.is_none() && added.is_empty() {
             return;
         }
         self.outdate_status();
         if let Some((moves, cause)) = restated {
+            let (held, real) = (table.all()[own].risk.last_loss(), self.real_loss);
+            let as_held = self.follow_real_loss(&moves, held, table);
             let risk = &mut table.edit(own).risk;
             risk.assume_horizon(self.length.or(risk.horizon()));
             if self.is_flat() {
                 let time = context.arrival.clock.unwrap_or_default();
                 risk.end_alarms(Outcome::FellBack, time, context);
             }
-            risk.restate(moves, cause, context);
+            let reopened = held.zip(real).filter(|_| is_reopened);
+            reopened.iter().for_each(|(held, _)| risk.reopen(held.time, self.progress.closed + Span(1)));
+            risk.restate_book(moves, as_held, cause, context);
+            reopened.iter().for_each(|(held, real)| risk.resume_period(held.loss, held.loss - real.loss));
         }
         if !table.all()[own].risk.is_within_limits() {
             self.measure_coverage(own, table);
         }
         let Some(&newest) = added.last() else { return };
+        let past = table.all()[own].risk.history().moves_newest_first();
+        self.real_loss = self.real_loss(added.iter().rev().copied().chain(past), table);
         let risk = &mut table.edit(own).risk;
         for entry in added {
             let step = Loss::plain(entry.time, entry.loss);
@@ -147,6 +160,9 @@ impl Book {
                 let since = risk.history().newest_time().unwrap_or(entry.time);
                 risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
             } else {
+                if let Some(real) = self.real_loss.filter(|real| real.time == entry.time) {
+                    risk.offset_loss(real.loss - entry.loss);
+                }
                 risk.observe(&step, self.length, context);
                 if entry != newest {
                     risk.check_limits_on_data(entry.time, false, context);
@@ -185,23 +201,17 @@ impl Book {
         self.update(table, false, context);
     }
 
-    /// The money in each active leg at the latest close, or at the latest prices if there has been none.
-    fn current_values(&self, members: &Members<'_>, closed: Time) -> Vec<f64> {
+    /// The money in each active leg at the end of the period `closed`, or at the latest prices if none has.
+    pub(super) fn values_at(&self, members: &Members<'_>, closed: Time) -> Vec<f64> {
         let period = if closed == Time::MIN { Time::MAX } else { closed };
         self.layout.active_legs().iter().map(|leg| members.value(leg, leg.size, period).unwrap_or(0.0)).collect()
     }
 
     /// Whether its quantities are worth more than that share of the gross amount more or less than its losses assume.
     fn has_drifted(&self, share: f64, table: &SeriesTable) -> bool {
-        let (Some(values), Some(length), Some(own)) = (&self.values, self.length, table.get(&self.name)) else {
-            return false;
-        };
-        if self.layout.active_legs().iter().all(|leg| leg.size.units == 0.0) {
-            return false;
-        }
-        let grid = Grid { length, settings: own.risk.settings() };
-        let members = Members { series: look_up(self.layout.active_inputs(), table), grid };
-        let current = self.current_values(&members, self.progress.closed);
+        let Some(values) = self.values.as_ref().filter(|_| self.layout.has_quantities()) else { return false };
+        let Some(members) = self.members(table) else { return false };
+        let current = self.values_at(&members, self.progress.closed);
         let drift: f64 = values.iter().zip(&current).map(|(then, now)| (then - now).abs()).sum();
         drift > (share + 1e-12) * current.iter().map(|value| value.abs()).sum::<f64>()
     }
@@ -240,13 +250,13 @@ impl Book {
         self.progress.closed = newest.map_or(Time::MIN, |newest| newest.time);
         self.progress.survey(&members.series, members.grid, is_weighing);
         let is_revised = self.values.is_none() || is_regridded && history.newest_time().is_some();
-        let values = self.values.take().unwrap_or_else(|| self.current_values(&members, self.progress.closed));
+        let values = self.values.take().unwrap_or_else(|| self.values_at(&members, self.progress.closed));
 
         // The periods up to `kept` stand, and the later ones are read from the members.
         let last_before = |time: Time| history.moves_newest_first().find(|entry| entry.time < time).map(|it| it.time);
         let mut kept = if is_revised { Time::MIN } else { last_before(changed_from).unwrap_or(Time::MIN) };
         let mut columns = members.columns(if is_weighing { Time::MIN } else { kept });
-        let complete_from = complete_from(&columns);
+        let complete_from = columns.complete_from();
         if is_weighing {
             self.weights = Arc::new(weigh(&columns, &exposures(&members, layout.active_legs(), &values)));
             // New weights may give another calendar, as far back as every member remembers.
@@ -260,12 +270,18 @@ impl Book {
         if !is_revised && history.is_full() {
             kept = kept.max(history.oldest_time().unwrap_or(kept));
         }
-        columns.iter_mut().for_each(|column| column.drop_through(kept));
+        columns.drop_through(kept);
         let BookPeriods { periods, lacks_hedge } = calendar(&columns, &self.weights, kept, length);
         let closed = periods.partition_point(|period| period.name <= self.progress.closed);
+        // A period that looked complete goes on if marks still come, unless that would take back the alarm that it raised.
+        let is_reopened = std::mem::take(&mut self.progress.is_closed_marked)
+            && may_close
+            && !(has_ended || is_revised)
+            && periods.last().is_some_and(|last| last.name == self.progress.closed)
+            && self.is_being_marked(self.progress.closed, &members)
+            && !own.risk.has_alarm_from(self.progress.closed);
         let closing = match may_close {
-            // New weights must not open a period again that the old ones have closed.
-            true if is_revised => self.closable(&periods, kept, &members.series, arrival, has_ended).max(closed),
+            true if is_reopened => closed - 1,
             true => self.closable(&periods, kept, &members.series, arrival, has_ended),
             false => closed,
         };
@@ -293,7 +309,7 @@ impl Book {
         let old = history.moves_after(kept);
         if !is_regridded && old.len() == moves.len() && old.iter().zip(&moves).all(|(old, new)| old.matches(new, scale))
         {
-            return Plan { restated: None, added };
+            return Plan { added, ..Plan::default() };
         }
         let mut whole = history.moves();
         whole.truncate(whole.len() - old.len());
@@ -303,7 +319,11 @@ impl Book {
             old[from..].iter().take(2).copied().find(|old| old.matches(&new, scale)).unwrap_or(new)
         };
         whole.extend(moves.into_iter().map(as_it_was));
-        Plan { restated: Some((whole, if is_revised { Cause::Revision } else { Cause::Correction })), added }
+        Plan {
+            restated: Some((whole, if is_revised { Cause::Revision } else { Cause::Correction })),
+            added,
+            is_reopened,
+        }
     }
 
     /// A flat book has no risk, which is a window of zeros. One whose members are all unknown has no figures.
@@ -317,24 +337,11 @@ impl Book {
         let zero = |age: usize| Move { time: end - step.times(age as i64), loss: 0.0, is_gap: false };
         let is_as_it_should_be = was_current && (is_flat || own.risk.history().losses.is_empty());
         let restated = (!is_as_it_should_be).then(|| ((0..zeros).rev().map(zero).collect(), Cause::Revision));
-        Plan { restated, added: Vec::new() }
+        Plan { restated, ..Plan::default() }
     }
 
     /// Whether its past is the zeros of a flat book, whose times mean nothing.
     fn was_flat(&self, own: &Series) -> bool {
         self.values.is_none() && own.risk.history().losses.newest(usize::MAX).all(|loss| loss == 0.0)
-    }
-}
-
-/// The first period from which every input remembers all of its moves.
-fn complete_from(columns: &[Column]) -> Time {
-    let first = |column: &Column| Some(column.changes.first().filter(|_| column.has_forgotten)?.period);
-    columns.iter().filter_map(first).max().map_or(Time::MIN, |period| period + Span(1))
-}
-
-impl Column {
-    fn drop_through(&mut self, period: Time) {
-        let count = self.changes.partition_point(|change| change.period <= period);
-        self.earlier = self.changes.drain(..count).next_back().map(|change| change.period).or(self.earlier);
     }
 }

@@ -7,14 +7,14 @@ use smol_str::SmolStr;
 
 use super::{
     Book,
-    calendar::{Period, changes_by_period},
+    calendar::Period,
     layout::{Leg, Size},
     members::{Grid, Members},
     stress::{self, StressResult},
 };
 use crate::{
     engine::{Monitor, Move, Position, Rules, SeriesTable, SharedSeries},
-    stats::{Level, Risk},
+    stats::{Level, Risk, arithmetic::dot},
     time::{Span, Time},
 };
 
@@ -183,19 +183,18 @@ impl<'a> Study<'a> {
         let periods: Vec<Period> = within.chunk_by(|left, right| left.time == right.time).map(ends_period).collect();
         let is_whole = risk.count() == risk.history().losses.len() as u64 && !members.have_forgotten();
         let start = earlier.last().map_or(if is_whole { Time::MIN } else { first - Span(1) }, |last| last.time);
-        let in_window =
-            |sums: Vec<[f64; 2]>| sums.iter().zip(&periods).filter(|it| !it.1.is_gap).map(|it| it.0[0]).collect();
-        let changes: Vec<Vec<f64>> =
-            members.columns(start).iter().map(|it| in_window(changes_by_period(it, &periods))).collect();
-
-        let none = vec![0.0; window.len()];
+        let columns = members.columns(start);
+        let by_period = columns.by_period(&periods);
+        let has_gaps = periods.len() > window.len();
+        let in_window = |input: usize| match by_period.changes(input) {
+            changes if changes.len() == window.len() && !has_gaps => changes,
+            changes => changes.iter().zip(&periods).filter(|it| !it.1.is_gap).map(|it| *it.0).collect(),
+        };
         let unit_losses = |leg: &Leg| {
-            let (pricing, own, fx) =
-                (members.pricing(leg), &changes[leg.member], leg.fx.map_or(&none, |fx| &changes[fx]));
-            let runs = own.windows(LONG_HORIZON).zip(fx.windows(LONG_HORIZON));
+            let (pricing, own, fx) = (members.pricing(leg), in_window(leg.member), leg.fx.map(in_window));
             Losses {
-                single: own.iter().zip(fx).map(|(&own, &fx)| pricing.unit_loss(own, fx)).collect(),
-                long: runs.map(|(own, fx)| pricing.unit_loss(own.iter().sum(), fx.iter().sum())).collect(),
+                single: pricing.unit_losses(&own, fx.as_deref()),
+                long: pricing.unit_losses(&long_sums(&own), fx.as_deref().map(long_sums).as_deref()),
             }
         };
         let unit: Vec<Losses> = layout.legs.iter().map(unit_losses).collect();
@@ -233,7 +232,7 @@ impl<'a> Study<'a> {
             holdings.iter().map(|it| it.standalone_es.or(self.tails[0].as_ref().and(Some(0.0)))).sum();
         let es = risk.monitors()[0].risk().map(|risk| risk.es);
         let level_risk = |monitor: &Monitor| {
-            let Risk { var, es } = monitor.risk().and(Risk::of(&mut self.total.long.clone(), monitor.level()))?;
+            let Risk { var, es } = monitor.risk().and(Risk::of_slice(&self.total.long, monitor.level()))?;
             Some(LevelRisk { level: monitor.level(), var, es })
         };
         let es_change = self.book.es_log.at_previous_day.zip(es).map(|(then, es)| EsChange {
@@ -313,14 +312,13 @@ impl<'a> Study<'a> {
             let tail = tail.as_ref().filter(|_| is_priced)?;
             Some(tail.iter().map(|&(index, weight)| weight * losses[index]).sum::<f64>() + 0.0)
         };
-        let share: f64 =
-            self.recent.iter().rev().zip(losses.single.iter().rev()).map(|(weight, loss)| weight * loss).sum();
+        let share = dot(&self.recent, &losses.single);
         let forecast = |index: usize| Some(risk.forecast_at_close(index).filter(|_| is_priced)?.es * share + 0.0);
-        let es_of = |mut losses: Vec<f64>| {
+        let es_of = |losses: &[f64]| {
             self.tails[0].as_ref().filter(|_| is_priced)?;
-            Some(Risk::of(&mut losses, risk.monitors()[0].level())?.es)
+            Some(Risk::of_slice(losses, risk.monitors()[0].level())?.es)
         };
-        let without = self.total.single.iter().zip(&losses.single).map(|(total, own)| total - own).collect();
+        let without: Vec<f64> = self.total.single.iter().zip(&losses.single).map(|(total, own)| total - own).collect();
         let marginal = per_unit.iter().map(|&(leg, value)| Some(value * over(&self.tails[0], &self.unit[leg].single)?));
         Holding {
             series: name.clone(),
@@ -330,9 +328,9 @@ impl<'a> Study<'a> {
             unpriced,
             es_contributions: self.tails.iter().map(|tail| over(tail, &losses.single)).collect(),
             forecast_es_contributions: (0..self.tails.len()).map(forecast).collect(),
-            standalone_es: es_of(losses.single.clone()),
+            standalone_es: es_of(&losses.single),
             marginal_es: marginal.sum(),
-            incremental_es: es_of(without).zip(risk.monitors()[0].risk()).map(|(without, with)| with.es - without),
+            incremental_es: es_of(&without).zip(risk.monitors()[0].risk()).map(|(without, with)| with.es - without),
             ten_period_es_contribution: over(&self.long_tail, &losses.long),
         }
     }
@@ -351,9 +349,14 @@ impl<'a> Study<'a> {
     }
 }
 
+/// The sum of each run of [`LONG_HORIZON`] changes.
+fn long_sums(changes: &[f64]) -> Vec<f64> {
+    changes.array_windows::<LONG_HORIZON>().map(|run| run.iter().sum()).collect()
+}
+
 /// The weight of each period in ES: equal beyond VaR, with the remainder shared by the periods at VaR.
 fn tail_weights(losses: &[f64], level: Level) -> Option<Vec<(usize, f64)>> {
-    let (var, each) = (Risk::of(&mut losses.to_vec(), level)?.var, 1.0 / (losses.len() as f64 * level.tail()));
+    let (var, each) = (Risk::of_slice(losses, level)?.var, 1.0 / (losses.len() as f64 * level.tail()));
     let count = |test: fn(&f64, &f64) -> bool| losses.iter().filter(|loss| test(loss, &var)).count() as f64;
     let at_var = (1.0 - each * count(f64::gt)) / count(f64::eq);
     let tail = losses.iter().enumerate().filter(|(_, loss)| **loss >= var);

@@ -141,6 +141,11 @@ impl RiskState {
         }
     }
 
+    /// Whether the loss at `time` raised an alarm that is open.
+    pub(in crate::engine) fn has_alarm_from(&self, time: Time) -> bool {
+        self.monitors.iter().any(|monitor| monitor.alarm(Time::MAX).is_some_and(|alarm| alarm.time == time))
+    }
+
     /// The index of the level whose open alarm has that id.
     pub(in crate::engine) fn alarm_with(&self, id: &EventId) -> Option<usize> {
         self.monitors.iter().position(|monitor| monitor.alarm(Time::MAX).is_some_and(|alarm| alarm.id == *id))

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{
-    CHARTED, Context, Detail, Event, EventSettings, History, LimitStatus, Monitor, Settings, TimedLoss,
+    CHARTED, Context, Detail, Event, EventSettings, History, LimitStatus, Measure, Monitor, Settings, TimedLoss,
     facts::ShockRecord,
 };
 use crate::{
@@ -173,8 +173,19 @@ impl RiskState {
         (self.open_day, self.period_loss) = (None, loss + std::mem::take(&mut self.loss_offset));
     }
 
-    /// A book has traded, and its new positions show a loss in the open period that is less by `offset`.
-    pub(super) fn trade(&mut self, offset: f64) {
+    /// The latest period, which closed at `time`, is about to be taken back, and will then be known as `period`.
+    pub(super) fn reopen(&mut self, time: Time, period: Time) {
+        self.carry_shock_over(time, period);
+        self.limits.get_mut(Measure::Loss as usize).into_iter().for_each(|status| status.is_period_open = true);
+    }
+
+    /// A book's reopened period goes on from its `loss`, of which `offset` was on positions that it no longer has.
+    pub(super) fn resume_period(&mut self, loss: f64, offset: f64) {
+        (self.period_loss, self.loss_offset) = (loss, self.loss_offset + offset);
+    }
+
+    /// A book has lost more in its open period, by `offset`, than its positions show at their present worth.
+    pub(super) fn offset_loss(&mut self, offset: f64) {
         (self.open_day, self.loss_offset) = (None, self.loss_offset + offset);
     }
 

@@ -67,7 +67,18 @@ impl RiskState {
     /// Replaces the past with `moves`.
     #[cold]
     pub(in crate::engine) fn restate(&mut self, moves: Vec<Move>, cause: Cause, context: &mut Context<'_>) {
-        let old_moves = self.history.moves();
+        self.restate_book(moves, self.loss_as_held, cause, context);
+    }
+
+    /// As [`Self::restate`]. `as_held` is what was really lost in the latest period, if that is known apart.
+    pub(in crate::engine) fn restate_book(
+        &mut self,
+        mut moves: Vec<Move>,
+        as_held: Option<f64>,
+        cause: Cause,
+        context: &mut Context<'_>,
+    ) {
+        let (mut old_moves, was_held) = (self.history.moves(), std::mem::replace(&mut self.loss_as_held, as_held));
         // What it has forgotten still counts, unless nothing of the past is left.
         let forgotten = if moves.is_empty() { 0 } else { self.count - self.history.losses.len() as u64 };
         let changed = changed_times(&old_moves, &moves);
@@ -97,6 +108,19 @@ impl RiskState {
             self.withdraw_alarms(old, &new, time, context);
         }
         self.take_over(&new, old.as_ref(), changed.first().copied());
+        // Limits go by what was really lost.
+        for (moves, held) in [(&mut old_moves, was_held), (&mut moves, as_held)] {
+            moves.iter_mut().rfind(|entry| !entry.is_gap).zip(held).into_iter().for_each(|(it, held)| it.loss = held);
+        }
+        // A trade does not change what a book lost in a period that has closed.
+        let is_same_period = old_moves.last().map(|it| it.time) == moves.last().map(|it| it.time);
+        let is_other_loss = !self.is_book
+            || cause == Cause::Correction
+            || old_moves.is_empty()
+            || is_same_period && was_held.is_some() && was_held != as_held;
+        if self.open_day.is_none() && !changed.is_empty() && is_other_loss {
+            self.period_loss = moves.last().map_or(0.0, |last| last.loss);
+        }
         if cause == Cause::Correction {
             self.reconcile_shocks(&new, &changed, time, context);
             self.check_past_losses(&old_moves, &moves, &changed, context);
@@ -151,7 +175,6 @@ impl RiskState {
         if self.is_book {
             state.anchor_forecast(true);
         }
-        state.period_loss = moves.last().map_or(0.0, |last| last.loss);
         Rerun { state, events }
     }
 
@@ -192,14 +215,6 @@ impl RiskState {
         let mut stressed = std::mem::take(&mut self.stressed);
         stressed.retain(|entry| entry.time < kept_before && self.is_stressed(entry.time));
         stressed.extend(fresh.stressed.into_iter().filter(|entry| entry.time >= kept_before));
-        // A trade does not change what the book lost in a period that has closed.
-        if self.open_day.is_none() && changed_from.is_some() && (old.is_some() || !self.is_book || self.count == 0) {
-            self.period_loss = fresh.period_loss;
-        }
-        let (was, is) = (self.history.last(), fresh.history.last());
-        if was.map(|it| it.time) != is.map(|it| it.time) || old.is_some() && was != is {
-            self.loss_as_held = None;
-        }
         (self.history, self.shape, self.forecaster) = (fresh.history, fresh.shape, fresh.forecaster);
         (self.count, self.stressed, self.needs_review) = (fresh.count, stressed, false);
         (self.earlier_forecasters, self.revision) = (fresh.earlier_forecasters, self.revision + 1);

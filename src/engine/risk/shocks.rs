@@ -65,7 +65,7 @@ impl RiskState {
     }
 
     /// Carries the shock of the period that closed at `time`, or of the open one, over to the period ending at `end`.
-    pub(in crate::engine) fn carry_shock_over(&mut self, time: Time, end: Time) {
+    pub(super) fn carry_shock_over(&mut self, time: Time, end: Time) {
         if let Some(shock) = self.shocks.recent.iter_mut().rfind(|shock| shock.0 == Stands(time)) {
             (shock.0, self.shocks.open_period) = (Open, Some(end));
         }

@@ -13,7 +13,7 @@ use smol_str::SmolStr;
 pub(super) use steps::Output;
 
 use super::{
-    Context, Detail, RiskState, Settings, StaleCause, State,
+    Context, Detail, Move, RiskState, Settings, StaleCause, State,
     facts::{Records, Role},
     liveness::Liveness,
 };
@@ -276,6 +276,11 @@ impl Series {
             Some(book) => book.open_loss,
             None => self.sampler.open_loss(self.sampling()).map_or(0.0, |open| open.latest),
         }
+    }
+
+    /// The moves so far in the periods that have not closed.
+    pub(super) fn open_moves_newest_first(&self) -> impl Iterator<Item = Move> {
+        self.sampler.open_losses(self.sampling()).map(|(time, loss, is_gap)| Move { time, loss, is_gap })
     }
 
     /// How late its latest record came. A close that is stamped with its period's start is allowed that period, and a

@@ -68,7 +68,7 @@ impl Series {
             }
             &Step::Retracted(after) => return self.retract(after, context),
             &Step::Reopened { time, end } => {
-                self.risk.carry_shock_over(time, end);
+                self.risk.reopen(time, end);
                 return self.retract(time - Span(1), context);
             }
             &Step::Notice(notice) => {

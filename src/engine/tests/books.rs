@@ -386,3 +386,67 @@ fn a_book_of_quantities_has_each_days_real_loss_and_one_breach_for_each_day_over
         assert_eq!(run.track("book").count(), day as u64);
     }
 }
+
+/// A book of 100 units of a coin beside a riskier amount of a stock, with closes up to and including today.
+fn coin_desk() -> (Run, f64, Vec<f64>) {
+    let (stock, coin) = (prices(&regimes(1, &[(600, 0.01)])), prices(&regimes(2, &[(600, 0.01)])));
+    let worth = 100.0 * coin[599];
+    let mut rules = desk(&[&format!("match = 'book'\nloss_limit = {}", 0.3 * worth)], &[]);
+    let held = format!(r#"{{"STOCK": {}, "COIN": {{"quantity": 100}}}}"#, 2.0 * worth);
+    rules.books.insert("book".into(), serde_json::from_str(&held).unwrap());
+    let (mut run, records) = (Run::new(rules), in_time_order([closes("STOCK", &stock), closes("COIN", &coin)]));
+    run.warm_start(records[..1200].to_vec(), weekday(600));
+    run.post(records[1200..].to_vec(), weekday(600) + Span::HOUR.times(14));
+    (run, 2.0 * worth * (1.0 - stock[600] / stock[599]), coin)
+}
+
+#[test]
+fn marks_after_a_days_close_reopen_the_books_day_and_its_whole_loss_counts_once() {
+    let (mut run, stock_loss, coin) = coin_desk();
+    let time = |second| weekday(600) + Span::HOUR.times(15) + Span::SECOND.times(second);
+    let send =
+        |run: &mut Run, second, factor: f64| run.post([price("COIN", time(second), factor * coin[599])], time(second));
+    let told = |run: &Run| ["tail_shock", "limit_breach", "limit_cleared"].map(|kind| run.told("book", kind).len());
+    [(0, 0.5), (1, 1.0), (2, 1.0)].into_iter().for_each(|(second, factor)| send(&mut run, second, factor));
+    assert_eq!(told(&run), [0; 3], "one bad tick");
+    for (second, factor) in (3..).zip([0.5, 0.5, 0.49, 0.48]) {
+        send(&mut run, second, factor);
+        assert_close(run.series("book").open_loss(), stock_loss + 100.0 * coin[599] * (1.0 - factor));
+        run.restart();
+    }
+    // The coin is the lesser part of the book, and its day still runs to the end.
+    (4..9).for_each(|hours| run.tick(time(3600 * hours)));
+    assert_eq!(run.track("book").count(), 599);
+    run.tick(weekday(600) + Span::HOUR.times(25));
+    assert_close(run.track("book").last_loss().unwrap().loss, stock_loss + 52.0 * coin[599]);
+    assert_eq!((told(&run), run.track("book").count()), ([1, 1, 0], 600));
+}
+
+#[test]
+fn corrections_of_the_latest_close_are_charged_to_the_quantities_as_they_were_worth_the_day_before() {
+    let (mut run, stock_loss, coin) = coin_desk();
+    for (factor, breaches, cleared) in [(0.5, 1, 0), (0.45, 1, 0), (0.55, 1, 0), (1.0, 1, 1)] {
+        let (series, value) = ("COIN".into(), factor * coin[599]);
+        let amend = Command::Amend { series, time: weekday(600), kind: Kind::Price, value };
+        run.apply(Input::Command(amend, Act::at(weekday(600) + Span::HOUR.times(15))));
+        run.restart();
+        let lost = stock_loss + 100.0 * coin[599] * (1.0 - factor);
+        assert_close(run.track("book").last_loss().unwrap().loss, lost);
+        assert_close(run.track("book").limited_value(Measure::Loss).unwrap(), lost);
+        assert_eq!([breaches, cleared], ["limit_breach", "limit_cleared"].map(|kind| run.told("book", kind).len()));
+    }
+}
+
+#[test]
+fn a_large_book_of_quantities_ends_a_replay_or_a_warm_start_with_its_real_loss() {
+    let (paths, names) = (market(4, 25, 300, 0), (0..25).map(|index| format!("S{index}")).collect::<Vec<_>>());
+    let units = Position::Units(Units { quantity: 1.0, multiplier: 1.0, fx: None });
+    let mut rules = Rules::default();
+    rules.books.insert("book".into(), names.iter().map(|name| (name.clone(), units.clone())).collect());
+    let records = in_time_order(names.iter().zip(&paths).map(|(name, path)| closes(name, path)));
+    let mut warm = Run::new(rules.clone());
+    warm.warm_start(records.clone(), day(5000));
+    for run in [warm, Run::new(rules).replay(records)] {
+        assert_close(run.track("book").last_loss().unwrap().loss, paths.iter().map(|it| it[299] - it[300]).sum());
+    }
+}

@@ -79,12 +79,13 @@ impl Sampler {
         if self.kind.is_level() { self.change(earlier, later, sampling) } else { later.value - earlier.value }
     }
 
-    /// For each open period, oldest first: the time of its latest record, its loss so far, and whether that is a gap.
+    /// For each open period, newest first: the time of its latest record, its loss so far, and whether that is a gap.
     pub fn open_losses(&self, sampling: &Sampling) -> impl Iterator<Item = (Time, f64, bool)> {
-        let mut previous = self.records.last_close.map(|close| (close.tick, close.end));
-        self.records.open.iter().filter_map(move |period| {
-            let own = (period.latest, period.end);
-            let (start, start_end) = previous.replace(own).or((!self.kind.is_level()).then_some(own))?;
+        let open = &self.records.open;
+        open.iter().enumerate().rev().filter_map(move |(index, period)| {
+            let before = index.checked_sub(1).map(|before| (open[before].latest, open[before].end));
+            let before = before.or(self.records.last_close.map(|close| (close.tick, close.end)));
+            let (start, start_end) = before.or((!self.kind.is_level()).then_some((period.latest, period.end)))?;
             let is_gap = self.is_gap(start, period.latest, period.end - start_end, sampling);
             let loss = self.loss_between(start, period.latest, sampling);
             (period.latest.time >= sampling.from).then_some((period.latest.time, loss, is_gap))

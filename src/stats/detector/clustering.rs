@@ -2,7 +2,7 @@
 //!
 //! They are taken on all the losses, which is far steadier than on the few in the tail.
 
-use super::arithmetic::{larger, mean, per, sum_of_pairs};
+use crate::stats::arithmetic::{larger, mean, per, sum_of_pairs};
 
 /// Clustering that is over within two losses, as that of ARCH(1) is, hardly moves a long sum.
 const FIRST_LAG: usize = 3;

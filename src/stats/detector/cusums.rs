@@ -2,15 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Direction,
+use super::{Direction, clustering::Clustering, design::Design, scores::Scores, spread::Spread};
+use crate::stats::{
+    Level,
     arithmetic::{larger, mean, smaller},
-    clustering::Clustering,
-    design::Design,
-    scores::Scores,
-    spread::Spread,
 };
-use crate::stats::Level;
 
 /// The usual scores and deviation are taken to be nearly those of normal losses at least. A reference that is too short
 /// or too flat to show a tail would otherwise leave sums that never drain.

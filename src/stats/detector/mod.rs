@@ -11,7 +11,6 @@
 //! Shortcuts: the reference is fitted only now and then, in single precision. After a break it takes the spread of the
 //! losses since the change, and keeps its shape. After a fall, no other is called until the reference has turned over.
 
-mod arithmetic;
 mod clustering;
 mod cusums;
 pub mod design;

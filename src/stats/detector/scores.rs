@@ -2,11 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    arithmetic::{larger, per, smaller},
-    design::Design,
-    spread::Spread,
-};
+use super::{design::Design, spread::Spread};
+use crate::stats::arithmetic::{larger, per, smaller};
 
 /// The most that a move counts, in usual sizes.
 const SIZE_CAP: f32 = 4.0;

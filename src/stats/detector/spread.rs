@@ -1,10 +1,10 @@
 //! Where a stretch of losses lies and how wide it is, measured so that one outlier changes nothing.
 
-use super::{
-    Direction,
+use super::Direction;
+use crate::stats::{
+    Level,
     arithmetic::{larger, mean, per, smaller},
 };
-use crate::stats::Level;
 
 /// One loss in this many, at each end, is pulled in to the next before any mean is taken.
 const CLIPPED_ONE_IN: usize = 200;

@@ -9,6 +9,7 @@ use std::array::from_fn;
 use serde::{Deserialize, Serialize};
 
 use super::{Constants, constants::FILTERS};
+use crate::stats::arithmetic::{larger, smaller, within};
 
 /// No filter falls below this share of the usual size.
 const LEAST_SHARE: f64 = 0.05;
@@ -56,13 +57,13 @@ impl Filters {
 
         let (rates, directions) = constants.filters();
         self.sizes = from_fn(|index| {
-            let step = greater(rates[index], even_rate) * (size + directions[index] * change - sizes[index]);
-            greater(sizes[index] + step, LEAST_SHARE * sizes[USUAL])
+            let step = larger(rates[index], even_rate) * (size + directions[index] * change - sizes[index]);
+            larger(sizes[index] + step, LEAST_SHARE * sizes[USUAL])
         });
         // The new weights wait for the next loss, so that the processor need not wait for them.
         self.blend = sum(from_fn(|index| weights[index] * self.sizes[index])) * per_total;
 
-        let learning = lesser(greater(constants.learning * even_rate, LEARNING_RATES.0), LEARNING_RATES.1);
+        let learning = smaller(larger(constants.learning * even_rate, LEARNING_RATES.0), LEARNING_RATES.1);
         let surprise = learning * (size * per_blend - 1.0);
         let (slope, kept) = (surprise * per_blend, (1.0 - WEIGHT_RETURN) * per_total);
         self.weights = from_fn(|index| {
@@ -76,18 +77,4 @@ impl Filters {
 fn sum(values: [f64; FILTERS]) -> f64 {
     let halves: [f64; 4] = from_fn(|index| values[index] + values[index + 4]);
     (halves[0] + halves[2]) + (halves[1] + halves[3])
-}
-
-// Unlike `max` and `min`, these make no promise about NaN, so each is one instruction.
-
-pub fn greater(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-pub fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-pub fn within(value: f64, bound: f64) -> f64 {
-    lesser(greater(value, -bound), bound)
 }

@@ -2,13 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Constants, LEAST_MOVE, Marks,
-    constants::USUAL_RATE,
-    filters::{Filters, greater, lesser, within},
-    marks::MarksRatio,
+use super::{Constants, LEAST_MOVE, Marks, constants::USUAL_RATE, filters::Filters, marks::MarksRatio};
+use crate::stats::{
+    Risk,
+    arithmetic::{larger, smaller, within},
 };
-use crate::stats::Risk;
 
 /// A move counts as at most this many times the blend, or twice the peak if that is more.
 const CAP: f64 = 8.0;
@@ -58,7 +56,7 @@ impl Scale {
     /// The loss in the unit of the histogram. The cap is wider here, since the far tail is what the histogram is for.
     #[inline]
     pub fn standardize(&self, loss: f64) -> f64 {
-        lesser(loss - self.centre, 2.0 * self.cap()) / self.var_scale
+        smaller(loss - self.centre, 2.0 * self.cap()) / self.var_scale
     }
 
     /// How far the loss is from the centre, if that is far beyond the present scale.
@@ -82,7 +80,7 @@ impl Scale {
         self.count += 1;
         let (cap, even_rate) = (self.cap(), 1.0 / self.count as f64);
         let change = within(loss - self.centre, cap);
-        self.mean += greater(even_rate, USUAL_RATE) * within(loss - self.mean, cap);
+        self.mean += larger(even_rate, USUAL_RATE) * within(loss - self.mean, cap);
 
         let (size, directed) = if marks.count > 1 || self.marks_trust > 0.0 {
             self.observe_marks(constants, change, marks)
@@ -90,7 +88,7 @@ impl Scale {
             (change.abs(), change)
         };
         self.filters.observe(constants, size, directed, even_rate);
-        self.peak = greater(PEAK_MEMORY * self.peak, change.abs());
+        self.peak = larger(PEAK_MEMORY * self.peak, change.abs());
         self.settle(constants, even_rate);
     }
 
@@ -109,14 +107,14 @@ impl Scale {
     }
 
     fn cap(&self) -> f64 {
-        greater(CAP * self.filters.blend(), 2.0 * self.peak)
+        larger(CAP * self.filters.blend(), 2.0 * self.peak)
     }
 
     /// Works out the centre and the scales. `even_rate` is one over the count.
     #[inline]
     fn settle(&mut self, constants: &Constants, even_rate: f64) {
         let usual = self.filters.usual();
-        let noise = MEAN_EVIDENCE * usual * usual * greater(even_rate, USUAL_RATE / 2.0);
+        let noise = MEAN_EVIDENCE * usual * usual * larger(even_rate, USUAL_RATE / 2.0);
         self.centre = if self.mean * self.mean > noise { self.mean - noise / self.mean } else { 0.0 };
 
         let floor = constants.floor * usual;
