@@ -80,6 +80,12 @@ impl History {
         self.time_before(self.losses.len().checked_sub(1)?)
     }
 
+    /// The same with the gaps before it, which are dropped with the first loss that is forgotten.
+    pub(super) fn oldest_move_time(&self) -> Option<Time> {
+        let gap = self.gaps.front().filter(|_| !self.is_full()).map(|gap| gap.time);
+        self.oldest_time().into_iter().chain(gap).min()
+    }
+
     /// The time of the loss that many before the newest, if it is kept.
     pub(super) fn time_before(&self, age: usize) -> Option<Time> {
         (age < self.losses.len()).then(|| self.timeline.before(age as u64))
@@ -92,8 +98,9 @@ impl History {
 
     /// As [`Self::newest`], with times.
     pub fn timed(&self, count: usize) -> Vec<TimedLoss> {
-        let mut entries: Vec<_> = self.newest_first().take(count).collect();
-        entries.reverse();
+        let mut entries: Vec<_> =
+            self.newest(count).into_iter().map(|loss| TimedLoss { time: Time::MIN, loss }).collect();
+        entries.iter_mut().rev().zip(self.timeline.newest_first()).for_each(|(entry, time)| entry.time = time);
         entries
     }
 
@@ -120,7 +127,12 @@ impl History {
 
     /// The moves after `time`, oldest first.
     pub fn moves_after(&self, time: Time) -> Vec<Move> {
-        let mut moves: Vec<_> = self.moves_newest_first().take_while(|entry| entry.time > time).collect();
+        let losses = self.newest_first().take_while(|entry| entry.time > time);
+        let mut moves = Vec::with_capacity(if time == Time::MIN { self.most_moves() } else { 0 });
+        match self.gaps.is_empty() {
+            true => losses.for_each(|TimedLoss { time, loss }| moves.push(Move { time, loss, is_gap: false })),
+            false => moves.extend(self.moves_newest_first().take_while(|entry| entry.time > time)),
+        }
         moves.reverse();
         moves
     }

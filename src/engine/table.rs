@@ -37,6 +37,7 @@ impl SeriesTable {
     }
 
     /// Copies the series first, if a reader holds it.
+    #[inline]
     pub(super) fn edit(&mut self, position: usize) -> &mut Series {
         Arc::make_mut(&mut self.all[position])
     }

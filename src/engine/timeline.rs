@@ -93,29 +93,33 @@ impl Timeline {
         self.packed.truncate(self.packed.len() - bytes.len());
     }
 
-    fn prepend(&mut self, number: u128) {
-        let groups = (128 - number.leading_zeros()).div_ceil(7).max(1);
-        for group in (0..groups).rev() {
-            self.packed.push_front((number >> (7 * group)) as u8 & 127 | u8::from(group + 1 < groups) << 7);
+    /// Seven bits to a byte, the highest first. The top bit says that another byte follows.
+    fn prepend(&mut self, mut number: u128) {
+        self.packed.push_front(number as u8 & 127);
+        while number > 127 {
+            number >>= 7;
+            self.packed.push_front(number as u8 | 128);
         }
     }
 }
 
+#[inline]
 fn read_run(bytes: &mut impl Iterator<Item = u8>) -> Option<(Span, u64)> {
     let head = read(bytes)?;
     let step = ((head >> 4) as i64).wrapping_mul(UNITS.get((head >> 1) as usize & 7)?.0);
     Some((Span(step), if head & 1 == 1 { read(bytes)? as u64 } else { 1 }))
 }
 
+#[inline]
 fn read(bytes: &mut impl Iterator<Item = u8>) -> Option<u128> {
     let mut number = 0;
-    for (byte, shift) in bytes.zip((0..128).step_by(7)) {
-        number |= u128::from(byte & 127) << shift;
+    loop {
+        let byte = bytes.next()?;
+        number = number << 7 | u128::from(byte & 127);
         if byte < 128 {
             return Some(number);
         }
     }
-    None
 }
 
 #[cfg(test)]

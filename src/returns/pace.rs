@@ -1,7 +1,7 @@
 //! A series' usual spacing, and the usual size of its moves.
 
 use super::facts::{Pace, UsualMove};
-use crate::time::Span;
+use crate::{stats::arithmetic::smaller, time::Span};
 
 const BLOCK: usize = 15;
 /// Fewer spacings than this do not say what is unusual.
@@ -71,10 +71,11 @@ impl Pace {
 }
 
 impl UsualMove {
+    #[inline]
     pub fn observe(&mut self, change: f64) {
         if change != 0.0 {
             let known = self.get();
-            let size = if known > 0.0 { change.abs().min(MOST_SURPRISE * known) } else { change.abs() };
+            let size = if known > 0.0 { smaller(change.abs(), MOST_SURPRISE * known) } else { change.abs() };
             self.count = MOVES_REMEMBERED.min(self.count + 1);
             self.size += (size - self.size) * (1.0 / f64::from(self.count));
         }

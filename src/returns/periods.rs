@@ -28,9 +28,10 @@ impl Calendar<'_> {
     /// The name of the period that holds `time`: its start, or for a day its date, as midnight UTC.
     #[inline]
     pub fn period_of(self, time: Time, length: Span) -> Time {
-        if length < Span::DAY {
-            return time.floor(length);
-        }
+        if length < Span::DAY { time.floor(length) } else { self.long_period_of(time, length) }
+    }
+
+    fn long_period_of(self, time: Time, length: Span) -> Time {
         let day = self.day_of(time);
         if length == Span::DAY {
             return day;

@@ -19,12 +19,18 @@ pub fn with_largest<T: Copy + PartialOrd>(values: &[T], count: usize, turn: impl
         }
     }
     let floor = largest.iter().fold(largest[0], |least, &value| smaller(value, least));
-    let (mut kept, mut len) = (values.to_vec(), 0);
-    for value in values.iter().map(|&value| turn(value)) {
-        kept[len] = value;
-        len += usize::from(value >= floor);
+    let mut kept = Vec::with_capacity(WORTH_SIFTING * groups);
+    let (runs, rest) = values.as_chunks::<32>();
+    kept.extend(rest.iter().map(|&value| turn(value)).filter(|&value| value >= floor));
+    for run in runs {
+        // Gathering the comparisons as bits lets the compiler vectorize them.
+        let mut bits =
+            run.iter().zip(0..).fold(0u32, |bits, (&value, bit)| bits | u32::from(turn(value) >= floor) << bit);
+        while bits != 0 {
+            kept.push(turn(run[bits.trailing_zeros() as usize]));
+            bits &= bits - 1;
+        }
     }
-    kept.truncate(len);
     kept
 }
 

@@ -31,19 +31,22 @@ impl Pricing {
 
     /// [`Self::unit_loss`] for each of `changes`.
     pub fn unit_losses(self, changes: &[f64], fx_changes: Option<&[f64]>) -> Vec<f64> {
-        let mut losses = changes.to_vec();
-        match fx_changes {
-            Some(fx) if self.is_relative => losses.iter_mut().zip(fx).for_each(|(change, fx)| *change += fx),
-            Some(fx) => return changes.iter().zip(fx).map(|(&change, &fx)| self.unit_loss(change, fx)).collect(),
-            None => {}
-        }
-        for run in losses.chunks_mut(64) {
-            // Without a branch for each change, the compiler vectorizes this.
-            if self.is_relative && run.iter().fold(true, |all, change| all & (change.abs() <= SMALL_CHANGE)) {
-                run.iter_mut().for_each(|change| *change = self.sign * small_return(*change));
-            } else {
-                run.iter_mut().for_each(|change| *change = self.unit_loss(*change, 0.0));
+        match (self.is_relative, fx_changes) {
+            (false, Some(fx)) => changes.iter().zip(fx).map(|(&own, &fx)| self.unit_loss(own, fx)).collect(),
+            (false, None) => changes.iter().map(|&change| self.unit_loss(change, 0.0)).collect(),
+            (true, Some(fx)) => {
+                self.relative_losses(&changes.iter().zip(fx).map(|(own, fx)| own + fx).collect::<Vec<_>>())
             }
+            (true, None) => self.relative_losses(changes),
+        }
+    }
+
+    /// Takes every change for small and then mends the few that are not, because a loop without a branch vectorizes.
+    fn relative_losses(self, changes: &[f64]) -> Vec<f64> {
+        let mut losses: Vec<f64> = changes.iter().map(|&change| self.sign * small_return(change)).collect();
+        if changes.iter().fold(false, |any, change| any | (change.abs() > SMALL_CHANGE)) {
+            let large = losses.iter_mut().zip(changes).filter(|(_, change)| change.abs() > SMALL_CHANGE);
+            large.for_each(|(loss, &change)| *loss = self.unit_loss(change, 0.0));
         }
         losses
     }

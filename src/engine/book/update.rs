@@ -260,12 +260,10 @@ impl Book {
         if is_weighing {
             self.weights = Arc::new(weigh(&columns, &exposures(&members, layout.active_legs(), &values)));
             // New weights may give another calendar, as far back as every member remembers.
-            kept = kept.min(history.moves_newest_first().filter(|it| it.time >= complete_from).last().map_or(
-                kept,
-                |it| {
-                    if complete_from == Time::MIN { Time::MIN } else { it.time }
-                },
-            ));
+            let is_remembered = |entry: &Move| entry.time >= complete_from;
+            let oldest = || history.moves_newest_first().take_while(is_remembered).last().map(|entry| entry.time);
+            kept =
+                if complete_from == Time::MIN || is_revised { Time::MIN } else { kept.min(oldest().unwrap_or(kept)) };
         }
         if !is_revised && history.is_full() {
             kept = kept.max(history.oldest_time().unwrap_or(kept));
@@ -314,8 +312,9 @@ impl Book {
         let mut whole = history.moves();
         whole.truncate(whole.len() - old.len());
         // Where only rounding differs the old value stays, so that it does not count as a change.
+        let mut from = 0;
         let as_it_was = |new: Move| {
-            let from = old.partition_point(|entry| entry.time < new.time);
+            from += old[from..].iter().take_while(|entry| entry.time < new.time).count();
             old[from..].iter().take(2).copied().find(|old| old.matches(&new, scale)).unwrap_or(new)
         };
         whole.extend(moves.into_iter().map(as_it_was));

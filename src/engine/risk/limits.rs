@@ -48,10 +48,14 @@ impl RiskState {
     }
 
     /// Checks the limits after a mark or a close. A warm start is held against them once, at its end.
+    #[inline]
     pub(in crate::engine) fn check_limits_on_data(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
-        if context.arrival.warm_start || !self.settings.has_limits() {
-            return;
+        if self.settings.has_limits() && !context.arrival.warm_start {
+            self.check_period_limits(time, is_open, context);
         }
+    }
+
+    fn check_period_limits(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
         self.limits.resize_with(Measure::ALL.len(), LimitStatus::default);
         let is_over = self.limit(Measure::Loss).is_some_and(|limit| self.period_loss > limit);
         let status = &mut self.limits[Measure::Loss as usize];

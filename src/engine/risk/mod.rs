@@ -224,9 +224,9 @@ impl RiskState {
         self.keep(TimedLoss { time, loss }, marks);
         let adjusted = loss / factor;
         for index in 0..self.monitors.len() {
-            let forecast = scaled(self.forecaster.risk(index), factor);
-            let found = self.monitors[index].observe(loss, adjusted, forecast, &self.history.losses);
-            if found.is_some() || self.monitors[index].record.alarm.is_some() {
+            let (forecast, monitor) = (scaled(self.forecaster.risk(index), factor), &mut self.monitors[index]);
+            let found = monitor.observe(loss, adjusted, forecast, &self.history.losses);
+            if found.is_some() || monitor.open_alarm().is_some() {
                 self.update_alarm(index, found, context);
             }
             if loss > forecast.var {

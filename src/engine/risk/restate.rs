@@ -33,15 +33,13 @@ struct Rerun {
 
 /// The times at which two pasts differ, ascending.
 fn changed_times(old: &[Move], new: &[Move]) -> Vec<Time> {
-    let lacks = |moves: &[Move], entry: &Move| {
-        let from = moves.partition_point(|other| other.time < entry.time);
-        !moves[from..].iter().take(2).any(|other| other.matches(entry, 0.0))
-    };
-    let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
-    let (old, new) = (&old[same..], &new[same..]);
-    let changed = old.iter().filter(|it| lacks(new, it)).chain(new.iter().filter(|it| lacks(old, it)));
-    let mut times: Vec<Time> = changed.map(|entry| entry.time).collect();
-    times.sort_unstable();
+    let [mut old, mut new] = [old, new].map(|moves| moves.chunk_by(|left, right| left.time == right.time).peekable());
+    let mut times = Vec::new();
+    while let Some(time) = old.peek().into_iter().chain(new.peek()).map(|moves| moves[0].time).min() {
+        let [old, new] = [&mut old, &mut new].map(|past| past.next_if(|moves| moves[0].time == time).unwrap_or(&[]));
+        let is_same = old.len() == new.len() && old.iter().zip(new).all(|(old, new)| old.matches(new, 0.0));
+        times.extend((!is_same).then_some(time));
+    }
     times
 }
 
@@ -210,7 +208,7 @@ impl RiskState {
                 alarm.restate(&past, fresh.count, self.settings.window, resize);
             }
         }
-        let first = fresh.history.moves_newest_first().last().map_or(Time::MAX, |first| first.time);
+        let first = fresh.history.oldest_move_time().unwrap_or(Time::MAX);
         let kept_before = first.min(changed_from.unwrap_or(Time::MAX));
         let mut stressed = std::mem::take(&mut self.stressed);
         stressed.retain(|entry| entry.time < kept_before && self.is_stressed(entry.time));

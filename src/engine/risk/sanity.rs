@@ -17,6 +17,7 @@ const HORIZON_CHANGE: i64 = 10;
 
 impl RiskState {
     /// Call after each loss.
+    #[inline]
     pub(super) fn check_sanity(&mut self, time: Time, horizon: Option<Span>, context: &mut Context<'_>) {
         if self.count <= LAST_CHECK || horizon != self.horizon {
             self.check_frequency_and_kind(time, horizon, context);

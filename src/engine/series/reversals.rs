@@ -29,6 +29,7 @@ impl Series {
     /// If `loss` undoes a wild move of the last few periods, withdraws the records since that move.
     ///
     /// Returns the time of the first, and the loss that stands in place of them all.
+    #[inline]
     pub(super) fn undo_bad_prints(&mut self, loss: &Loss, context: &mut Context<'_>) -> Option<(Time, Loss)> {
         let is_surprise = loss.usual_move > 0.0 && loss.loss.abs() >= LARGE_SURPRISE * loss.usual_move;
         if is_surprise && self.risk.kind() == Kind::Price { self.undo_reversed_move(loss, context) } else { None }

@@ -36,28 +36,42 @@ impl Series {
 
     #[inline]
     fn follow(&mut self, step: &Step, output: &mut Output<'_>) -> Time {
-        let (context, horizon) = (&mut output.context, self.sampler.horizon());
+        let context = &mut output.context;
         match step {
             &Step::Accepted(time) => {
                 output.tally.iter_mut().for_each(|tally| tally.accepted += u64::from(!context.arrival.warm_start));
-                return time;
+                time
             }
             Step::Loss(loss) => {
                 let undone = self.undo_bad_prints(loss, context);
                 let loss = undone.as_ref().map_or(loss, |(_, net)| net);
-                let standing = self.risk.observe(loss, horizon, context);
+                let standing = self.risk.observe(loss, self.sampler.horizon(), context);
                 context.observer.observed(&self.risk);
                 self.count_in_fleet(loss, standing, output);
-                return undone.map_or(Time::MAX, |(from, _)| from);
+                undone.map_or(Time::MAX, |(from, _)| from)
             }
+            Step::Mark => {
+                if self.sampler.is_confirmed(self.sampling()) {
+                    self.sampler
+                        .open_loss(self.sampling())
+                        .iter()
+                        .for_each(|open| self.risk.observe_open(open, context));
+                }
+                Time::MAX
+            }
+            _ => self.follow_rare(step, output),
+        }
+    }
+
+    #[cold]
+    fn follow_rare(&mut self, step: &Step, output: &mut Output<'_>) -> Time {
+        let context = &mut output.context;
+        match step {
+            Step::Accepted(_) | Step::Loss(_) | Step::Mark => return self.follow(step, output),
             Step::Gap(gap) => {
                 let standing = self.risk.observe_gap(gap, context);
                 self.count_in_fleet(&gap.loss, standing, output);
             }
-            Step::Mark if self.sampler.is_confirmed(self.sampling()) => {
-                self.sampler.open_loss(self.sampling()).iter().for_each(|open| self.risk.observe_open(open, context));
-            }
-            Step::Mark => {}
             Step::Jump(jump) => self.risk.observe_jump(jump, context),
             &Step::Refuted(time) => {
                 _ = self.risk.withdraw_shocks(|shock| shock == ShockState::Stands(time), time, context)
@@ -100,6 +114,7 @@ impl Series {
         after + Span(1)
     }
 
+    #[inline]
     fn count_in_fleet(&self, loss: &Loss, standing: Option<Standing>, output: &mut Output<'_>) {
         if let Some((standing, horizon)) = standing.zip(self.sampler.records().horizon) {
             let period = self.sampling().calendar(self.risk.kind()).period_of(loss.time, horizon);

@@ -8,6 +8,7 @@ use crate::{
         facts::{Close, OddRun, OpenPeriod, Tick},
         is_daily,
     },
+    stats::forecast::Marks,
     time::{Span, Time},
 };
 
@@ -71,13 +72,27 @@ impl Sampler {
         sampling: &Sampling,
         steps: &mut Vec<Step>,
     ) {
-        let tick = period.latest;
+        let (tick, start) = (period.latest, self.records.last_close.map(|close| close.tick));
+        let marks = period.sampled.map(|_| self.marks_up_to(period, tick, start, sampling));
         let close = Close { end: period.end, tick, records: period.records, is_provisional };
+        self.take_close(close, period.announced, marks, sampling, steps);
+    }
+
+    #[inline]
+    pub(super) fn take_close(
+        &mut self,
+        close: Close,
+        announced: bool,
+        marks: Option<Marks>,
+        sampling: &Sampling,
+        steps: &mut Vec<Step>,
+    ) {
+        let Close { tick, end, .. } = close;
         let previous = self.records.last_close.replace(close);
         self.records.earlier_close = previous;
         let start = previous.map(|previous| previous.tick);
         let is_gap = previous.is_some_and(|previous| {
-            let spacing = period.end - previous.end;
+            let spacing = end - previous.end;
             let is_gap = self.is_gap(previous.tick, tick, spacing, sampling);
             if Some(spacing) != self.records.horizon || self.records.odd_run.is_some() {
                 self.observe_spacing(previous.tick.time, tick.time, spacing, sampling, steps);
@@ -91,10 +106,10 @@ impl Sampler {
         let loss = Loss {
             time: tick.time,
             loss: self.loss_between(start.unwrap_or(tick), tick, sampling),
-            period: period.end,
-            announced: period.announced,
+            period: end,
+            announced,
             usual_move: self.records.usual_move.get(),
-            marks: period.sampled.map(|_| self.marks_up_to(period, tick, start, sampling)),
+            marks,
         };
         match start.filter(|_| is_gap) {
             Some(start) => {
@@ -109,6 +124,7 @@ impl Sampler {
     }
 
     /// Learns the horizon, and afterwards watches for records that no longer fit it.
+    #[inline(never)]
     fn observe_spacing(&mut self, since: Time, time: Time, spacing: Span, sampling: &Sampling, steps: &mut Vec<Step>) {
         let (records, stated) = (&mut self.records, sampling.stated_bar());
         let Some(horizon) = records.horizon else {

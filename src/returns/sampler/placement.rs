@@ -5,7 +5,7 @@ use crate::{
     record::Reason,
     returns::{
         Notice, Sampling, Step,
-        facts::{OpenPeriod, Tick},
+        facts::{Close, OpenPeriod, Tick},
         is_daily,
     },
     time::{Span, Time},
@@ -35,11 +35,11 @@ impl Sampler {
         self.records.horizon.filter(|&horizon| sampling.bar.is_none() && Some(horizon) > bar)
     }
 
-    /// An error says why the record is out of order.
+    /// `None` if the record is out of order.
     #[inline]
-    pub(super) fn place(&self, tick: Tick, sampling: &Sampling) -> Result<Place, Fault> {
+    pub(super) fn place(&self, tick: Tick, sampling: &Sampling) -> Option<Place> {
         let place = self.find_place(tick.time, sampling);
-        let Some(newest) = self.records.newest else { return Ok(place) };
+        let Some(newest) = self.records.newest else { return Some(place) };
         let closed = self.records.last_close.map_or(Time::MIN, |close| close.end);
         let is_in_time = match place {
             Place::DatedClose | Place::Continued(_) => true,
@@ -49,7 +49,7 @@ impl Sampler {
                 end > closed && (tick.time >= newest.time || end + sampling.lateness > newest.time)
             }
         };
-        if is_in_time { Ok(place) } else { Err(out_of_order(tick, newest)) }
+        is_in_time.then_some(place)
     }
 
     #[inline]
@@ -61,8 +61,7 @@ impl Sampler {
         }
         let (bar, inferred) = (sampling.bar_length(self.kind), self.inferred_period(sampling));
         let Some(length) = inferred.or(bar) else { return Place::Whole };
-        let calendar = sampling.calendar(self.kind);
-        let end_of = |time| calendar.period_end(time, length);
+        let end_of = |time| self.period_end(time, length, sampling);
         let latest = open.map(|open| (open.latest.time, open.records, open.is_presumed_whole));
         let latest = latest.or(self.records.last_close.map(|it| (it.tick.time, it.records, it.is_provisional)));
         let Some((latest_time, latest_records, may_continue)) = latest else { return Place::Period(end_of(time)) };
@@ -99,6 +98,17 @@ impl Sampler {
         }
     }
 
+    #[inline(never)]
+    pub(super) fn period_end(&self, time: Time, length: Span, sampling: &Sampling) -> Time {
+        sampling.calendar(self.kind).period_end(time, length)
+    }
+
+    /// Why [`Self::place`] has no place for the record.
+    #[cold]
+    pub(super) fn misplaced(&self, tick: Tick) -> Fault {
+        out_of_order(tick, self.records.newest.unwrap_or(tick))
+    }
+
     /// Puts a record that has passed every check in its place.
     #[inline]
     pub(super) fn take(
@@ -114,8 +124,9 @@ impl Sampler {
         let end = match place {
             Place::Whole => {
                 self.close_ended_by(Time::MAX, sampling, steps);
-                let period = OpenPeriod { announced, ..OpenPeriod::new(tick.time, tick, tick.value) };
-                return self.close(&period, self.inferred_period(sampling).is_some(), sampling, steps);
+                let is_provisional = self.inferred_period(sampling).is_some();
+                let close = Close { end: tick.time, tick, records: 1, is_provisional };
+                return self.take_close(close, announced, None, sampling, steps);
             }
             Place::DatedClose => {
                 self.records.open.last_mut().into_iter().for_each(|open| open.latest.value = tick.value);

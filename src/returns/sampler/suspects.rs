@@ -44,16 +44,14 @@ impl Sampler {
         if has_own_time && guard::is_far_future(tick.time, arrival) {
             return Err((Reason::Future, format!("the time {} is far in the future", tick.time)));
         }
-        let mut place = match self.place(tick, sampling) {
-            Ok(place) => place,
-            Err(fault) if fault.0 == Reason::Late && self.outvote(tick, arrival, sampling, steps) => {
-                return self.admit(tick, line, arrival, has_own_time, sampling, steps);
-            }
-            Err(fault) => return Err(fault),
+        let Some(mut place) = self.place(tick, sampling) else {
+            let fault = self.misplaced(tick);
+            let is_right = fault.0 == Reason::Late && self.outvote(tick, arrival, sampling, steps);
+            return if is_right { self.admit(tick, line, arrival, has_own_time, sampling, steps) } else { Err(fault) };
         };
         if self.records.held.is_some() {
             self.resolve_held(tick, arrival, sampling, steps)?;
-            place = self.place(tick, sampling)?;
+            place = self.place(tick, sampling).ok_or_else(|| self.misplaced(tick))?;
         }
         if let Some(last) = self.records.newest {
             let odd_time = has_own_time && self.is_odd_time(last.time, tick.time, arrival, sampling);
@@ -205,10 +203,9 @@ impl Sampler {
         let next_period = || {
             let closed = self.records.last_close.map_or(held.tick.time, |close| close.end);
             let length = self.inferred_period(sampling).or(sampling.bar_length(self.kind()));
-            length
-                .map_or(Place::Whole, |length| Place::Period(sampling.calendar(self.kind()).period_end(closed, length)))
+            length.map_or(Place::Whole, |length| Place::Period(self.period_end(closed, length, sampling)))
         };
-        let place = self.place(held.tick, sampling).unwrap_or_else(|_| next_period());
+        let place = self.place(held.tick, sampling).unwrap_or_else(next_period);
         self.take(held.tick, place, held.announced, sampling, steps);
     }
 

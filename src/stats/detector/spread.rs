@@ -4,6 +4,7 @@ use super::Direction;
 use crate::stats::{
     Level,
     arithmetic::{larger, mean, per, smaller},
+    extremes::with_largest,
 };
 
 /// One loss in this many, at each end, is pulled in to the next before any mean is taken.
@@ -90,14 +91,21 @@ fn quantiles(losses: &[f32], level: Level) -> [f32; 4] {
     let [clipped, beyond] = [CLIPPED_ONE_IN, EXCEPTION_ONE_IN].map(|one_in| at_most_half((len / one_in).max(1)));
     let beyond_own = at_most_half((level.tail_len(len) - 1).max(FEWEST_BEYOND));
 
+    let [lowest] = ranked(losses, [clipped], |loss| -loss);
+    let [highest, var, own_var] = ranked(losses, [clipped, beyond, beyond_own], |loss| loss);
+    [-lowest, highest, var, own_var]
+}
+
+/// After `turn`, the losses that have those many others above them.
+fn ranked<const N: usize>(losses: &[f32], counts: [usize; N], turn: impl Fn(f32) -> f32) -> [f32; N] {
+    let most = counts.into_iter().max().unwrap_or(0);
     // Integers that are ordered as the losses are can be selected from twice as fast.
     let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
-    let mut keys: Vec<i32> = losses.iter().map(|loss| flip(loss.to_bits() as i32)).collect();
-    let lowest = *keys.select_nth_unstable(clipped).1;
-    keys.select_nth_unstable(len - 1 - beyond.max(beyond_own)).2.sort_unstable();
-    let with_above = |count: usize| keys[len - 1 - count];
-    [lowest, with_above(clipped), with_above(beyond), with_above(beyond_own)]
-        .map(|key| f32::from_bits(flip(key) as u32))
+    let largest = with_largest(losses, most + 1, turn);
+    let mut keys: Vec<i32> = largest.into_iter().map(|loss| flip(loss.to_bits() as i32)).collect();
+    let last = keys.len() - 1;
+    keys.select_nth_unstable(last - most).2.sort_unstable();
+    counts.map(|count| f32::from_bits(flip(keys[last - count]) as u32))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::histogram::kept_after;
+use crate::stats::arithmetic::{larger, smaller};
 
 /// In the unit of the losses, and fading as the histogram does.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,8 +27,9 @@ impl Jumps {
     }
 
     /// Their mean over a tail of this many losses, whose other losses count as nothing.
+    #[inline]
     pub fn mean_in_tail(&self, tail_len: f64) -> Option<f64> {
         let recurring = self.sum - self.largest;
-        (recurring > 0.0).then(|| (recurring / tail_len.max(1.0)).min(self.largest))
+        (recurring > 0.0).then(|| smaller(recurring / larger(tail_len, 1.0), self.largest))
     }
 }

@@ -25,7 +25,10 @@ pub use score::{MeanFz0, fz0};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Level, Risk};
+use super::{
+    Level, Risk,
+    arithmetic::{larger, smaller, within},
+};
 
 /// Changes whenever a stored [`Forecaster`] must be rebuilt from its losses.
 pub const VERSION: u32 = 2;
@@ -88,7 +91,7 @@ impl Forecaster {
         if loss.is_nan() {
             return;
         }
-        let loss = loss.clamp(-LARGEST_LOSS, LARGEST_LOSS);
+        let loss = within(loss, LARGEST_LOSS);
         let moved = (loss - self.last_loss).abs() > LEAST_MOVE;
         self.repeats = if moved { 0 } else { self.repeats.saturating_add(1) };
         self.last_loss = loss;
@@ -101,9 +104,9 @@ impl Forecaster {
         if let Some(size) = self.scale.jump(loss) {
             self.jumps.add(size);
         }
-        let urgency = 1.0 + URGENCY * self.correction.max(0.0);
+        let urgency = 1.0 + URGENCY * larger(self.correction, 0.0);
         let step = urgency * constants.correction_step * (f64::from(exception) - CORRECTED_LEVEL.tail());
-        self.correction = (self.correction * (1.0 - constants.correction_decay) + step).clamp(-0.5, 1.0);
+        self.correction = smaller(larger(self.correction * (1.0 - constants.correction_decay) + step, -0.5), 1.0);
         self.scale.observe(constants, loss, marks.unwrap_or_default());
         self.histogram.add(standardized);
         if self.scale.count().is_multiple_of(REFRESH_EVERY) {
@@ -122,10 +125,10 @@ impl Forecaster {
         let (level, unit) = self.levels[level_index];
         let Risk { var, es } = scaled(unit);
         // VaR and ES have different scales, which on a coarse tick could put ES below that of a lower level.
-        let lower = self.levels.iter().filter(|other| other.0.tail() > level.tail());
+        let lower = self.levels.iter().filter(|other| other.0 < level);
         let es = lower.fold(es, |es, other| es.max(scaled(other.1).es));
         let of_jumps = self.jumps.mean_in_tail(level.tail() * self.histogram.total());
-        Risk { var, es: of_jumps.map_or(es, |mean| es.max(self.scale.centre() + mean)) }
+        Risk { var, es: of_jumps.map_or(es, |mean| larger(self.scale.centre() + mean, es)) }
     }
 
     /// The forecast while a period is open: what it would be if the period closed now, but never below
