@@ -75,9 +75,6 @@ impl Books {
 
     /// Tells the books that read the series at `position` that it has changed from `changed_from` on, or closed a period.
     pub fn follow(&mut self, position: usize, changed_from: Time, table: &mut SeriesTable, context: &mut Context<'_>) {
-        if self.all.is_empty() {
-            return;
-        }
         for &(index, input) in self.readers.get(table.all()[position].name()).into_iter().flatten() {
             if let Some(input) = input {
                 self.all[index].follow(input, position, changed_from, table, context);

@@ -20,7 +20,7 @@ impl Engine {
         let mut touched = Vec::new();
         for (index, record) in batch.records().enumerate() {
             context.observer.at_record(index);
-            touched.extend(self.take_record(record, context).filter(|_| settle));
+            touched.extend(self.take_record(self.table.position(record.series), record, context).filter(|_| settle));
         }
         if let Some(now) = context.arrival.clock.filter(|_| settle) {
             touched.sort_unstable();
@@ -44,13 +44,8 @@ impl Engine {
         context.observer.rejected(rejection);
     }
 
-    /// Returns the position of its series, unless it is refused.
-    pub(super) fn take_record(&mut self, record: Record<'_>, context: &mut Context<'_>) -> Option<usize> {
-        self.take_record_at(self.table.position(record.series), record, context)
-    }
-
-    /// The same, for a caller that knows the position of the record's series, or that there is none yet.
-    pub(super) fn take_record_at(
+    /// `position` is that of its series, if there is one yet. Returns the position, unless the record is refused.
+    pub(super) fn take_record(
         &mut self,
         position: Option<usize>,
         record: Record<'_>,
@@ -96,7 +91,9 @@ impl Engine {
         if self.fleets.has_news {
             self.fleets.judge(Moment::Record, context);
         }
-        changed_from.into_iter().for_each(|time| self.books.follow(position, time, &mut self.table, context));
+        if let Some(time) = changed_from.filter(|_| !self.books.all.is_empty()) {
+            self.books.follow(position, time, &mut self.table, context);
+        }
         outcome.map(drop)
     }
 

@@ -236,6 +236,7 @@ impl RiskState {
         self.forecaster.observe(adjusted, marks);
         if self.count.is_multiple_of(FORECASTER_KEPT_EVERY) && !self.is_book {
             self.earlier_forecasters.drain(..self.earlier_forecasters.len().saturating_sub(1));
+            self.earlier_forecasters.reserve_exact(1);
             self.earlier_forecasters.push((time, self.forecaster.clone()));
         }
         before.map(|risk| Standing { is_beyond_var: adjusted > risk.var, is_shock, es: risk.es })

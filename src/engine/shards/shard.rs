@@ -88,7 +88,7 @@ impl Round<'_> {
                 for &(index, record) in &fetched {
                     notes.record = index;
                     let context = &mut Context { arrival: Arrival::default(), observer: &mut notes };
-                    position = engine.take_record_at(position, record, context).or(position);
+                    position = engine.take_record(position, record, context).or(position);
                     while known < engine.table.all().len() {
                         notes.all.push((index, Note::Founded { shard, position: known }));
                         known += 1;
