@@ -23,6 +23,8 @@ const IN_STEP: usize = 8;
 const MOST_THIN_PERIODS: usize = 64;
 /// Crashes add up over this many periods, because a sell-off reaches some series before others.
 const CRASH_PERIODS: usize = 10;
+/// After this many days without a market, or periods if those are longer, the fleet has gone and its finding ends.
+const GONE_AFTER: i64 = 10;
 const WORST_NAMED: usize = 10;
 /// A fleet that is too small to be judged counts at most this many periods, in case more series follow.
 const MOST_IDLE_PERIODS: usize = 20_000;
@@ -316,7 +318,9 @@ impl Fleet {
             Some((period, count)) if is_quiet || *size > 0 && count.watched >= *size => Some(period),
             _ => reported.next().map(|(period, _)| period),
         };
-        let has_shrunk = open.len() > MOST_THIN_PERIODS && (*size > 0 || is_quiet);
+        // A few series with bars of a second are never quiet.
+        let is_overfull = now.is_some() && open.len() > MOST_IDLE_PERIODS;
+        let has_shrunk = open.len() > MOST_THIN_PERIODS && (*size > 0 || is_quiet || is_overfull);
         complete
             .or_else(|| has_shrunk.then(|| open.iter().map(|(period, _)| period).nth_back(MOST_THIN_PERIODS))?)
             .copied()
@@ -326,8 +330,13 @@ impl Fleet {
         let TailCount { watched, beyond, shocked, expected, worst, .. } = count;
         let facts = &mut self.facts;
         facts.size = facts.size - facts.size.div_ceil(8);
-        if watched < LEAST_FLEET && !self.breadth.is_active() {
-            return None;
+        let horizon_seconds = facts.horizon.seconds();
+        if watched < if self.breadth.is_active() { breadth::FEWEST_SERIES } else { LEAST_FLEET } {
+            let gone_after = facts.horizon.max(Span::DAY).times(GONE_AFTER);
+            return (self.breadth.is_active() && period - facts.judged >= gone_after).then(|| {
+                (self.breadth, facts.crashes) = Default::default();
+                Detail::BreadthCleared { horizon_seconds }
+            });
         }
         (facts.judged, facts.size, facts.latest_size) = (period, watched.max(facts.size), watched);
         let remembered = if self.breadth.is_active() { 0 } else { CRASH_PERIODS - 1 };
@@ -335,7 +344,6 @@ impl Fleet {
         facts.crashes.push_back(shocked);
         let shocked = facts.crashes.iter().sum::<u32>().min(watched);
         let turn = self.breadth.observe(beyond, watched, shocked, expected / f64::from(watched));
-        let horizon_seconds = facts.horizon.seconds();
         let evidence = BreadthEvidence { horizon_seconds, beyond: beyond.max(shocked), watched, worst };
         match turn? {
             Turn::Began => {

@@ -283,3 +283,30 @@ fn tail_losses_across_many_series_are_one_finding() {
         );
     }
 }
+
+#[test]
+fn a_finding_outlasts_a_weekend_of_a_few_series_and_ends_when_its_fleet_has_gone() {
+    let names: Vec<String> = (0..40).map(|index| format!("S{index}")).collect();
+    let hour = |index: usize| START + Span::HOUR.times(index as i64);
+    let series = |(name, seed)| {
+        let mut losses = regimes(seed, &[(if seed < 3 { 1000 } else { 501 }, 0.01)]);
+        losses[500] = 0.5;
+        losses.into_iter().enumerate().map(|(index, loss)| record(name, hour(index), loss)).collect()
+    };
+    let run = Run::new(Rules::default()).replay(in_time_order(names.iter().map(String::as_str).zip(0..).map(series)));
+    let times = |kind| run.told("*", kind).iter().map(|event| event.time).collect::<Vec<_>>();
+    assert_eq!([times("breadth"), times("breadth_cleared")], [[hour(500)], [hour(500 + 240)]]);
+}
+
+#[test]
+fn a_small_fleet_that_is_never_quiet_keeps_a_bounded_number_of_periods() {
+    let (mut run, second) = (Run::new(Rules::default()), |index: usize| START + Span::SECOND.times(index as i64));
+    let names: Vec<String> = (0..10).map(|index| format!("S{index}")).collect();
+    run.live(batch(names.iter().map(|name| record(name, START, 0.01))), START);
+    for (index, losses) in regimes(1, &[(30_000, 0.01)]).chunks(1000).enumerate() {
+        let now = second(1000 * (index + 1));
+        run.live(batch(losses.iter().zip(1000 * index..).map(|(&loss, at)| record("A", second(at), loss))), now);
+        run.tick(now);
+    }
+    assert!((1..20_000).contains(&run.engine.facts().fleets[0].open.len()));
+}

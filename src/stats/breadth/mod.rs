@@ -33,8 +33,8 @@ const MEMORY: f64 = 1000.0;
 const DELAY_RATE: f64 = 0.05;
 /// The share of the fleet whose shocks in one period are a finding by themselves.
 const SHOCKED_SHARE: f64 = 0.5;
-/// Fewer series than this are no market.
-const FEWEST_SERIES: u32 = 5;
+/// Fewer series than this are no market, and their period says nothing either way.
+pub const FEWEST_SERIES: u32 = 5;
 /// The share of the fleet's size that is left after each period in which fewer series trade.
 const SIZE_MEMORY: f64 = 0.95;
 
@@ -75,17 +75,14 @@ impl Breadth {
     /// Takes one period. Of `watched` series with a return and a VaR, `beyond` lost more than it, where a share of
     /// `tail` is expected to, and `shocked` had a tail shock.
     pub fn observe(&mut self, beyond: u32, watched: u32, shocked: u32, tail: f64) -> Option<Turn> {
+        if watched < FEWEST_SERIES {
+            return None;
+        }
         self.tail = tail;
         self.fleet_size = (SIZE_MEMORY * self.fleet_size).max(watched.into());
-        let is_market = watched >= FEWEST_SERIES;
-        let share_of = |count: u32| if is_market { f64::from(count.min(watched)) / f64::from(watched) } else { 0.0 };
-        // A period in which less than half of the fleet trades, such as a weekend, counts for less. Once the fleet
-        // itself is too small, periods count as calm, so that a finding still ends.
-        let weight = if self.fleet_size < FEWEST_SERIES.into() {
-            1.0
-        } else {
-            (2.0 * f64::from(watched) / self.fleet_size).min(1.0)
-        };
+        let share_of = |count: u32| f64::from(count.min(watched)) / f64::from(watched);
+        // A period in which less than half of the fleet trades, such as a weekend, counts for less.
+        let weight = (2.0 * f64::from(watched) / self.fleet_size).min(1.0);
 
         let share = share_of(beyond);
         self.share += weight * RATE * (share.min(SHARE_CAP) - self.share);
@@ -94,7 +91,7 @@ impl Breadth {
         }
         let was_active = self.active;
         self.active = self.share >= self.threshold() || was_active && self.share > tail + CALM_MARGIN;
-        if !self.active && is_market {
+        if !self.active {
             self.learn(share, weight);
         }
         (self.active != was_active).then_some(if self.active { Turn::Began } else { Turn::Ended })

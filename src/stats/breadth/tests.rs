@@ -55,11 +55,12 @@ fn a_bad_weekend_of_a_few_series_is_not_market_wide() {
 }
 
 #[test]
-fn a_handful_of_series_is_no_market_and_a_finding_ends_with_its_fleet() {
+fn a_handful_of_series_neither_begins_a_finding_nor_ends_one() {
     assert_eq!(wait_for(Turn::Began, &mut Breadth::default(), 4, 4), None);
-    for left in [0, 3] {
+    for beyond in [0, 3] {
         let mut breadth = Breadth::default();
         breadth.observe(200, 200, 200, TAIL);
-        assert!(wait_for(Turn::Ended, &mut breadth, left, left).is_some(), "{left}");
+        let share = breadth.share();
+        assert_eq!((wait_for(Turn::Ended, &mut breadth, beyond, 3), breadth.share()), (None, share));
     }
 }
