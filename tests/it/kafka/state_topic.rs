@@ -84,24 +84,46 @@ fn what_an_operator_does_reaches_the_next_owner_without_a_further_record() {
     assert_eq!(figures(&second), expected);
 }
 
+fn old_fixture(name: &str) -> Vec<u8> {
+    let (file, mut bytes) = (std::fs::File::open(own_file("tests/fixtures/state-topic-1").join(name)), Vec::new());
+    flate2::read::GzDecoder::new(file.unwrap()).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+/// Writes each message that version 0.1.0 stored to the `partitions` of its own partition and key.
+fn store_old_state(topics: &Topics, partitions: impl Fn(i32, &str) -> Vec<i32>) {
+    let state: Vec<(i32, String, Option<ByteBuf>)> = rmp_serde::from_slice(&old_fixture("state.msgpack.gz")).unwrap();
+    let name = &topics.name("state");
+    topics.send(state.iter().flat_map(|(own, key, value)| {
+        partitions(*own, key).into_iter().map(move |partition| FutureRecord {
+            payload: value.as_deref().map(Vec::as_slice),
+            ..FutureRecord::to(name).partition(partition).key(key.as_bytes())
+        })
+    }));
+}
+
+#[test]
+fn a_deleted_series_that_format_1_had_in_two_partitions_stays_deleted() {
+    let (Some(broker), home) = (broker(), Scratch::new()) else { return };
+    let topics = Topics::create(&broker, 2, &COMPACTED);
+    store_old_state(&topics, |_, key| if key.contains("\"S1\"") { vec![0, 1] } else { Vec::new() });
+    let mut daemon = Daemon::start(&home, &topics.group_config(""));
+    until("the restore", || is_ready(&daemon));
+    assert_eq!(daemon.call("DELETE", "/api/v1/series/S1", &[], "").0, 204);
+    assert!(daemon.stop().success());
+    let daemon = Daemon::start(&home, &topics.group_config(""));
+    until("the restore", || is_ready(&daemon));
+    assert_eq!(views(&[&daemon]).len(), 0);
+}
+
 /// Version 0.1.0 had the first 3,500 records. One instance stopped, and a second was killed after a checkpoint.
 #[test]
 fn a_state_topic_of_format_1_opens_whole_and_goes_on() {
     let (Some(broker), home) = (broker(), Scratch::new()) else { return };
-    let fixture = |name: &str| {
-        let (file, mut bytes) = (std::fs::File::open(own_file("tests/fixtures/state-topic-1").join(name)), Vec::new());
-        flate2::read::GzDecoder::new(file.unwrap()).read_to_end(&mut bytes).unwrap();
-        bytes
-    };
-    let records = String::from_utf8(fixture("records.jsonl.gz")).unwrap();
+    let records = String::from_utf8(old_fixture("records.jsonl.gz")).unwrap();
     let records: Vec<String> = records.split_inclusive('\n').map(str::to_owned).collect();
-    let state: Vec<(i32, String, Option<ByteBuf>)> = rmp_serde::from_slice(&fixture("state.msgpack.gz")).unwrap();
     let topics = Topics::create(&broker, 2, &COMPACTED);
-    let name = topics.name("state");
-    topics.send(state.iter().map(|(partition, key, value)| FutureRecord {
-        payload: value.as_deref().map(Vec::as_slice),
-        ..FutureRecord::to(&name).partition(*partition).key(key.as_bytes())
-    }));
+    store_old_state(&topics, |partition, _| vec![partition]);
     topics.publish(&records[..3500]);
 
     let mut daemon = Daemon::start(&home, &topics.group_config(""));

@@ -119,7 +119,7 @@ impl Chain {
                 (bytes, Some(latest), room)
             }
             _ => {
-                update.outdated.extend(self.pieces.drain(..).map(|piece| (piece.key(&series.name), None)));
+                self.outdate(&series.name, update);
                 let whole: Vec<_> = series.family.iter().map(|series| series.facts()).collect();
                 let bytes = if whole.is_empty() { Vec::new() } else { rmp_serde::to_vec_named(&whole)? };
                 let room = bytes.len();
@@ -134,6 +134,11 @@ impl Chain {
         }
         (self.stored, self.latest) = (Some(fingerprint), Some((version, room)));
         Ok(())
+    }
+
+    /// Adds to `update` the deletion of all that the series has in the topic.
+    pub fn outdate(&mut self, name: &SmolStr, update: &mut Update) {
+        update.outdated.extend(self.pieces.drain(..).map(|piece| (piece.key(name), None)));
     }
 
     /// `None` if the family has other members than it had, or the past of one has changed.

@@ -11,6 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    chain::Restoration,
     homes::Homes,
     messages::StatePartition,
     state_topic::{Restored, StateTopic},
@@ -45,12 +46,23 @@ impl Restores {
         let stop = cancelled.clone();
         let restore = move || {
             let _turn = wait(stop.run_until_cancelled(turns.acquire())).context("it was stopped")?;
-            let (state, mut restored) = StateTopic::claim(&clients, storage, &stop)?;
+            let (mut state, mut restored) = StateTopic::claim(&clients, storage, &stop)?;
             let mut homes = homes.lock();
             homes.catch_up()?;
             homes.declare(restored.series.iter().map(|stored| (stored.name.as_str(), partition)))?;
-            // Format 1 could hold a part of one series in each of several partitions.
-            restored.series.retain(|stored| homes.of(&stored.name).first() == Some(&partition));
+            // Format 1 could hold a part of one series in each of several partitions. A part that stayed in the topic
+            // would bring the series back once it had been deleted from its home.
+            let is_stray = |stored: &mut Restoration| homes.of(&stored.name).first() != Some(&partition);
+            let strays: Vec<_> = restored.series.extract_if(.., is_stray).map(|stored| stored.name).collect();
+            drop(homes);
+            for series in strays.iter().map(|name| name.as_str()) {
+                tracing::warn!(
+                    series,
+                    partition,
+                    "the series belongs to another partition, so its part here is deleted"
+                );
+            }
+            state.delete(&strays)?;
             Ok((state, restored))
         };
         self.running.insert(partition, (spawn_blocking(restore), cancelled));

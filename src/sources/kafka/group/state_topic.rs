@@ -7,7 +7,7 @@
 //! 3. A series' state names the place that it reflects, and the highest wins. Any of them is a true state.
 //! 4. The highest mark says where to resume. It is written after all the series that it covers, and records between it
 //!    and a series' own place are passed over for that series.
-//! 5. A key is deleted only after a state at least as new has been acknowledged.
+//! 5. A key of a series that lives on here is deleted only after a state at least as new has been acknowledged.
 
 use std::collections::BTreeMap;
 
@@ -72,6 +72,12 @@ impl StateTopic {
 
     pub fn note_restored(&mut self, series: &[Current]) -> Result<()> {
         series.iter().try_for_each(|series| self.chains.entry(series.name.clone()).or_default().note_restored(series))
+    }
+
+    pub fn delete(&mut self, names: &[SmolStr]) -> Result<()> {
+        let mut update = Update::default();
+        names.iter().for_each(|name| self.chains.remove(name).unwrap_or_default().outdate(name, &mut update));
+        self.storage.write(update.outdated).map(drop)
     }
 
     /// Stores what has changed and deletes the series that are gone. Then marks `position`.
