@@ -120,6 +120,11 @@ impl Batch {
         }
     }
 
+    /// A batch that so far has only these counts of rejections.
+    pub fn of_unlisted(unlisted: BTreeMap<Reason, u64>) -> Self {
+        Self { unlisted, ..Self::default() }
+    }
+
     pub fn unlisted(&self) -> &BTreeMap<Reason, u64> {
         &self.unlisted
     }

@@ -143,6 +143,19 @@ fn an_upgrade_that_fails_or_is_interrupted_loses_nothing() {
 }
 
 #[test]
+fn an_old_event_gives_its_facts_whatever_else_it_holds_and_one_that_lacks_them_is_named() {
+    let upgrade = |old: &str, new: &str| {
+        let (home, journal) = (old_home("stopped"), fixture("stopped/events-000000000000"));
+        assert!(journal.contains(old));
+        home.write("state/events-000000000000", journal.replace(old, new));
+        let daemon = Daemon::start(&home, &fixture("config.toml"));
+        (daemon.json("/api/v1/books/BOOK")["limits"][0]["breach_id"].clone(), daemon.log())
+    };
+    assert!(upgrade("\"value\":", "\"value\":null,\"was\":").0.is_string());
+    assert_holds(&upgrade("voided_time", "voided_tim").1, &["events-000000000000", "missing field `voided_time`"]);
+}
+
+#[test]
 fn damage_to_format_1_is_refused_too() {
     let home = old_home("stopped");
     edit_file(&state_files(&home, "snapshot")[1], Vec::clear);

@@ -47,7 +47,7 @@ struct Batch {
     #[serde(with = "serde_bytes")]
     rows: Vec<u8>,
     rejections: Vec<Rejection>,
-    unlisted: BTreeMap<Reason, u32>,
+    unlisted: BTreeMap<Reason, u64>,
 }
 
 /// `engine` has had the entries before this one.
@@ -91,13 +91,7 @@ fn without_loss(mut facts: SeriesFacts, time: Time) -> Option<SeriesFacts> {
 impl Batch {
     fn convert(self) -> Result<record::Batch> {
         const KINDS: [Kind; 4] = [Kind::Price, Kind::Return, Kind::Pnl, Kind::CumulativePnl];
-        let (mut batch, mut names) = (record::Batch::default(), self.names.as_str());
-        for (reason, count) in self.unlisted {
-            for _ in 0..count {
-                batch.reject(Rejection::new(0, reason, ""));
-                batch.condense(0);
-            }
-        }
+        let (mut batch, mut names) = (record::Batch::of_unlisted(self.unlisted), self.names.as_str());
         self.rejections.into_iter().for_each(|rejection| batch.reject(rejection));
         for &[time, value, rest] in self.rows.as_chunks::<8>().0.as_chunks::<3>().0 {
             let (time, value, rest) = (i64::from_le_bytes(time), f64::from_le_bytes(value), u64::from_le_bytes(rest));

@@ -26,10 +26,11 @@ use super::{
 };
 use crate::{
     engine::{
-        Detail, Doubt, Engine, Event, LimitState, Rules, Tally,
+        Doubt, Engine, EventId, LimitState, Measure, Rules, Tally,
         facts::{BookFacts, EngineFacts, SeriesFacts},
     },
     returns::Side,
+    time::Time,
 };
 
 #[derive(Deserialize)]
@@ -103,15 +104,45 @@ pub(super) fn warn_of_changes(engine: &Engine) {
     }
 }
 
-/// The events that hold facts which format 1 kept nowhere else, by series.
+/// The events that hold facts which format 1 kept nowhere else.
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+enum Event {
+    ObservationVoided {
+        series: SmolStr,
+        voided_time: Time,
+    },
+    LimitBreach {
+        series: SmolStr,
+        id: EventId,
+        measure: Measure,
+    },
+    #[serde(other)]
+    Other,
+}
+
+/// The journal's events that hold facts, by series.
 fn voids_and_breaches(dir: &StateDir) -> io::Result<HashMap<SmolStr, Vec<Event>>> {
     let mut found = HashMap::<_, Vec<_>>::default();
-    for number in dir.numbers(FileKind::Events)? {
-        let text = dir.read(&FileKind::Events.name(number))?.unwrap_or_default();
-        for line in String::from_utf8_lossy(&text).lines() {
-            let is_wanted = line.contains("\"observation_voided\"") || line.contains("\"limit_breach\"");
-            if let Some(event) = is_wanted.then(|| serde_json::from_str::<Event>(line).ok()).flatten() {
-                found.entry(event.series.clone()).or_default().push(event);
+    for file in dir.numbers(FileKind::Events)?.into_iter().map(|number| FileKind::Events.name(number)) {
+        let text = dir.read(&file)?.unwrap_or_default();
+        for (line, text) in (1u64..).zip(String::from_utf8_lossy(&text).lines()) {
+            if !text.contains("\"observation_voided\"") && !text.contains("\"limit_breach\"") {
+                continue;
+            }
+            match serde_json::from_str(text) {
+                Ok(event) => {
+                    if let Event::ObservationVoided { series, .. } | Event::LimitBreach { series, .. } = &event {
+                        found.entry(series.clone()).or_default().push(event);
+                    }
+                }
+                Err(error) if error.is_data() => tracing::warn!(
+                    file,
+                    line,
+                    "a void or a breach cannot be read, so amend no earlier price of its series: {error}"
+                ),
+                // The check of the journal refuses a line that is not JSON, unless the log still has its event.
+                Err(_) => {}
             }
         }
     }
@@ -119,13 +150,13 @@ fn voids_and_breaches(dir: &StateDir) -> io::Result<HashMap<SmolStr, Vec<Event>>
 }
 
 fn complete(facts: &mut SeriesFacts, event: &Event) {
-    match event.detail {
-        Detail::ObservationVoided { voided_time, .. } => series::note_missing_loss(facts, voided_time),
+    match event {
+        Event::ObservationVoided { voided_time, .. } => series::note_missing_loss(facts, *voided_time),
         // With its id, a breach from before the upgrade can be acknowledged.
-        Detail::LimitBreach(reading) => {
-            let status = facts.limits.get_mut(reading.measure as usize).filter(|it| it.state == LimitState::Breached);
-            status.into_iter().for_each(|status| status.breach_id = Some(event.id.clone()));
+        Event::LimitBreach { id, measure, .. } => {
+            let status = facts.limits.get_mut(*measure as usize).filter(|it| it.state == LimitState::Breached);
+            status.into_iter().for_each(|status| status.breach_id = Some(id.clone()));
         }
-        _ => {}
+        Event::Other => {}
     }
 }
