@@ -39,7 +39,7 @@ impl Config {
     /// Reads every positions file, for a command that has no older positions to fall back on.
     pub fn with_positions(mut self) -> Result<Self> {
         for file in self.positions_files() {
-            let outcome = file.read().and_then(|export| self.take_positions(&file, export));
+            let outcome = file.read(None).and_then(|export| self.take_positions(&file, export));
             outcome.with_context(|| file.path.display().to_string())?;
         }
         Ok(self)

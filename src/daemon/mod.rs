@@ -6,6 +6,7 @@ mod clock;
 mod committer;
 mod histories;
 mod http;
+mod lasting_faults;
 mod listener;
 pub mod logging;
 mod positions;
@@ -80,7 +81,7 @@ impl Daemon {
         let access = access::Access::new(&self.config)?;
         let ports = Ports::bind(&self.config.server).await?;
         let histories = block_in_place(|| Histories::default().read_changed(&self.config))?;
-        let mut positions = block_in_place(|| PositionsFiles::read(&self.config));
+        let mut positions = block_in_place(|| PositionsFiles::default().read_for(&self.config));
         let store = (!self.demo && !is_sharded)
             .then(|| start::open_state(&mut self.config, &mut positions, self.options))
             .transpose()?;
@@ -111,6 +112,7 @@ impl Daemon {
                     _ = hangup.recv() => supervisor.reload((self.reload)()).await,
                     () = tokio::time::sleep(positions::POLL) => supervisor.follow_positions().await,
                 }
+                supervisor.report_lasting_faults();
             }
         };
         // A stop does not wait for a reload, since the next start puts the whole config into force anyway.

@@ -3,42 +3,26 @@
 use std::{
     collections::BTreeMap,
     io,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 
 use crate::{
     config::Config,
     engine::{Engine, Rules},
     files::Stamp,
-    positions_file::{Export, PositionsFile},
+    positions_file::{Export, PositionsFile, Renames},
 };
 
 pub const POLL: Duration = Duration::from_millis(250);
 /// A file that could not be read is tried again after this long, although it has not changed.
 const RETRY: Duration = Duration::from_secs(2);
-/// A fault that lasts this long pages, as in the Prometheus rules. A shorter one may be an export under way.
-const PAGE_AFTER: Duration = Duration::from_secs(120);
 
 /// For the path of each file, why it is not in force, if it is not.
 pub type Faults = BTreeMap<String, Option<String>>;
-
-/// For the path of each refused file, when that will page, or `None` once it has.
-#[derive(Default)]
-pub struct Refusals(BTreeMap<String, Option<Instant>>);
-
-impl Refusals {
-    /// The paths and faults that have now lasted long enough. Each is given once, until its file has been sound again.
-    pub fn newly_lasting(&mut self, faults: Faults, now: Instant) -> Vec<(String, String)> {
-        self.0.retain(|path, _| faults.get(path).is_some_and(Option::is_some));
-        let refused = faults.into_iter().filter_map(|(path, fault)| Some((path, fault?)));
-        let is_due = |(path, _): &(String, String)| {
-            self.0.entry(path.clone()).or_insert(Some(now + PAGE_AFTER)).take_if(|due| *due <= now).is_some()
-        };
-        refused.filter(is_due).collect()
-    }
-}
 
 /// Whether a series that is no book has that name.
 pub fn is_instrument(engine: &Engine, name: &str) -> bool {
@@ -48,6 +32,7 @@ pub fn is_instrument(engine: &Engine, name: &str) -> bool {
 #[derive(Default)]
 pub struct PositionsFiles {
     all: Vec<Followed>,
+    renames: Arc<Mutex<Renames>>,
     /// The state could not be written, so the engine has yet to get what was last read.
     pub is_unstored: bool,
 }
@@ -56,6 +41,7 @@ struct Followed {
     file: PositionsFile,
     /// The file as it stood just before it was last read.
     stamp: Option<Stamp>,
+    was_renamed: Option<bool>,
     /// What has been read and not yet taken.
     export: Option<Result<Export>>,
     fault: Option<String>,
@@ -63,10 +49,18 @@ struct Followed {
 }
 
 impl Followed {
-    fn read(file: PositionsFile) -> Self {
-        let (stamp, export) = (Stamp::at(&file.path), file.read());
+    fn read(file: PositionsFile, renames: &Mutex<Renames>) -> Self {
+        let (stamp, was_renamed) = (Stamp::at(&file.path), renames.lock().was_renamed(&file.path));
+        let export = file.read(was_renamed);
         let may_pass = stamp.is_some() && export.as_ref().is_err_and(|error| error.is::<io::Error>());
-        Self { stamp, export: Some(export), fault: None, retry_at: may_pass.then(|| Instant::now() + RETRY), file }
+        let retry_at = may_pass.then(|| Instant::now() + RETRY);
+        Self { stamp, was_renamed, export: Some(export), fault: None, retry_at, file }
+    }
+
+    fn has_changed(&self, renames: &Mutex<Renames>) -> bool {
+        Stamp::at(&self.file.path) != self.stamp
+            || renames.lock().was_renamed(&self.file.path) != self.was_renamed
+            || self.retry_at.is_some_and(|at| at <= Instant::now())
     }
 
     fn take(&self, export: Export, config: &mut Config, is_instrument: &impl Fn(&str) -> bool) -> Result<()> {
@@ -83,19 +77,20 @@ impl Followed {
 }
 
 impl PositionsFiles {
-    pub fn read(config: &Config) -> Self {
-        Self { all: config.positions_files().into_iter().map(Followed::read).collect(), is_unstored: false }
+    /// Reads the files of a new config, and keeps what has been seen of their renames.
+    pub fn read_for(&self, config: &Config) -> Self {
+        let all = config.positions_files().into_iter().map(|file| Followed::read(file, &self.renames)).collect();
+        Self { all, renames: self.renames.clone(), is_unstored: false }
     }
 
     /// Reads them again if any has changed, and says whether one has.
     pub fn read_changed(&mut self) -> bool {
-        let has_changed =
-            |it: &Followed| Stamp::at(&it.file.path) != it.stamp || it.retry_at.is_some_and(|at| at <= Instant::now());
+        let has_changed = |it: &Followed| it.has_changed(&self.renames);
         let is_due = self.all.iter().any(has_changed);
         // A file may have been refused for a book that another file has now let go, so it comes after the others.
         self.all.sort_by_key(|it| it.fault.is_some());
         for followed in self.all.iter_mut().filter(|it| is_due && (it.fault.is_some() || has_changed(it))) {
-            *followed = Followed::read(followed.file.clone());
+            *followed = Followed::read(followed.file.clone(), &self.renames);
         }
         is_due
     }
@@ -139,31 +134,5 @@ impl PositionsFiles {
         };
         let paths: Vec<String> = self.all.iter().filter(has_changed).map(Followed::path).collect();
         (!paths.is_empty() && without_files(old) == without_files(new)).then(|| format!("file {}", paths.join(", ")))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_refusal_pages_once_it_has_lasted_and_again_only_after_a_sound_version() {
-        let (mut refusals, start) = (Refusals::default(), Instant::now());
-        let steps = [
-            (0, true),
-            (100, false),
-            (110, true),
-            (200, true),
-            (230, true),
-            (500, true),
-            (510, false),
-            (520, true),
-            (640, true),
-        ];
-        let pages = |&(second, is_refused): &(u64, bool)| {
-            let faults = Faults::from([("path".to_owned(), is_refused.then(|| format!("fault {second}")))]);
-            !refusals.newly_lasting(faults, start + Duration::from_secs(second)).is_empty()
-        };
-        assert_eq!(steps.into_iter().filter(pages).collect::<Vec<_>>(), [(230, true), (640, true)]);
     }
 }

@@ -115,9 +115,9 @@ fn own_metrics(shared: &Shared) -> Exposition {
     }
     for (name, status) in shared.source_statuses() {
         let labels = [&*label("source", &name)];
-        own.add(Metric::SourceUp, &labels, (status.up == Some(true)).into());
+        own.add(Metric::SourceUp, &labels, status.is_up().into());
         own.add(Metric::SourceReconnects, &labels, status.reconnects as f64);
-        own.add(Metric::SourceRecords, &labels, status.records as f64);
+        own.add(Metric::SourceRecords, &labels, status.lines as f64);
         status.lag_seconds.into_iter().for_each(|lag| own.add(Metric::SourceLag, &labels, lag));
         for (gap, gaps) in Gap::ALL.into_iter().zip(status.gaps) {
             let labels = [labels[0], &label("reason", gap.name())];

@@ -95,7 +95,7 @@ impl Shared {
         sources
             .iter()
             .map(|(name, status)| (name.clone(), status.lock().clone()))
-            .filter(|it| it.1.up.is_some())
+            .filter(|it| it.1.connected.is_some())
             .collect()
     }
 

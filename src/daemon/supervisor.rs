@@ -11,15 +11,16 @@ use tokio::task::{JoinHandle, block_in_place};
 use super::{
     access::Access,
     histories::Histories,
+    lasting_faults::LastingFaults,
     logging::RejectionLog,
-    positions::{self, PositionsFiles, Refusals, is_instrument},
+    positions::{self, PositionsFiles, is_instrument},
     shared::Shared,
     start,
     webhook::Webhooks,
 };
 use crate::{
     config::{Config, History},
-    engine::{Act, Arrival, Command, DaemonFault, Detail, Input},
+    engine::{Act, Arrival, Command, Detail, Input},
     files,
     record::Batch,
     sources::{Inlet, SourceConfig, Unanswered, Work, now},
@@ -32,7 +33,8 @@ pub struct Supervisor {
     histories: Histories,
     /// The config in force, and the files from which it has its positions.
     current: (Config, PositionsFiles),
-    refusals: Refusals,
+    refused_files: LastingFaults,
+    down_sources: LastingFaults,
     first: Option<Config>,
 }
 
@@ -46,8 +48,9 @@ struct Prepared {
 
 impl Supervisor {
     pub fn new(shared: Arc<Shared>) -> Self {
-        let (running, webhooks, histories, current, refusals) = Default::default();
-        Self { shared, running, webhooks, histories, current, refusals, first: None }
+        let (running, webhooks, histories, current) = Default::default();
+        let (refused_files, down_sources) = (LastingFaults::of_positions_files(), LastingFaults::of_sources());
+        Self { shared, running, webhooks, histories, current, refused_files, down_sources, first: None }
     }
 
     pub async fn reload(&mut self, config: Result<Config>) {
@@ -67,7 +70,7 @@ impl Supervisor {
     /// Finds every fault of a config, and changes nothing.
     fn prepare(&self, mut config: Config) -> Result<Prepared> {
         ensure!(config.is_sharded() == self.shared.is_sharded, "joining or leaving a Kafka group needs a restart");
-        let (ledger, mut positions) = (&self.shared.ledger, PositionsFiles::read(&config));
+        let (ledger, mut positions) = (&self.shared.ledger, self.current.1.read_for(&config));
         let old = ledger.lock().engine.rules().clone();
         positions.begin(&mut config, &old, |name| is_instrument(&ledger.lock().engine, name))?;
         start::refuse_discards(&ledger.lock().engine, &config)?;
@@ -139,9 +142,15 @@ impl Supervisor {
             let outcome = self.apply_rules(&self.current.0, &self.current.1).await;
             self.current.1.is_unstored = outcome.is_err();
         }
-        for (path, fault) in self.refusals.newly_lasting(self.current.1.faults(), Instant::now()) {
-            self.shared.queue.announce_fault(DaemonFault::PositionsRefused, &path, fault);
-        }
+    }
+
+    pub fn report_lasting_faults(&mut self) {
+        const DOWN: &str = "it has delivered nothing for a minute, and the daemon's log gives the cause";
+        let sources = self.shared.source_statuses().into_iter();
+        let sources = sources.map(|(name, status)| (name.to_string(), (!status.is_up()).then(|| DOWN.to_owned())));
+        let mut events = self.down_sources.observe(sources.collect(), Instant::now());
+        events.extend(self.refused_files.observe(self.current.1.faults(), Instant::now()));
+        events.into_iter().for_each(|event| self.shared.queue.announce(event));
     }
 
     async fn apply_rules(&self, config: &Config, positions: &PositionsFiles) -> Result<()> {

@@ -127,11 +127,16 @@ pub enum Detail {
         subject: String,
         detail: String,
     },
+    DaemonFaultCleared {
+        cause: DaemonFault,
+        subject: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DaemonFault {
+    SourceDown,
     RecordsLost,
     PositionsRefused,
     StateLost,
@@ -338,6 +343,7 @@ impl Detail {
         ConfigChanged = "config_changed",
         EndOfDay = "end_of_day",
         DaemonFault = "daemon_fault",
+        DaemonFaultCleared = "daemon_fault_cleared",
     }
 
     /// Whether someone should look.
@@ -361,7 +367,7 @@ impl Detail {
             Self::LimitWarning(reading) | Self::LimitBreach(reading) | Self::LimitCleared(reading) => {
                 (reading.level.get(), reading.measure.name())
             }
-            Self::DaemonFault { subject, .. } => (0.0, subject.as_str()),
+            Self::DaemonFault { subject, .. } | Self::DaemonFaultCleared { subject, .. } => (0.0, subject.as_str()),
             Self::Warning { cause, .. } => (0.0, cause.as_str()),
             Self::EventWithdrawn { withdrawn_id: id } | Self::Acknowledged { acknowledged_id: id, .. } => (0.0, &*id.0),
             Self::ForecastBacktestRed { level, .. } => (level.get(), ""),

@@ -3,11 +3,13 @@
 //! A CSV file does not say where it ends, so one that was cut short is known by how it differs from the last one.
 
 mod columns;
+mod renames;
 mod table;
 
-use std::{fs::File, io::Read, path::PathBuf, time::Duration};
+use std::{fs::File, io::Read, os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+pub use renames::Renames;
 use serde::Deserialize;
 use table::Table;
 
@@ -41,15 +43,19 @@ pub struct PositionsFile {
 pub struct Export {
     table: Table,
     identity: u64,
+    was_renamed: bool,
 }
 
 impl PositionsFile {
-    /// Blocks for a moment if the file has only just been written.
-    pub fn read(&self) -> Result<Export> {
+    /// Blocks for a moment if the file has only just been written. `was_renamed` is what [`Renames`] says of it.
+    pub fn read(&self, was_renamed: Option<bool>) -> Result<Export> {
         // Opening a pipe would wait for its writer.
         ensure!(self.path.metadata()?.is_file(), "it is not a regular file");
         let file = File::open(&self.path)?;
-        let stamp = Stamp::of(&file.metadata()?);
+        let metadata = file.metadata()?;
+        let stamp = Stamp::of(&metadata);
+        // A write sets both of these times, and a rename only the first.
+        let has_later_change = (metadata.ctime(), metadata.ctime_nsec()) > (metadata.mtime(), metadata.mtime_nsec());
         let age = stamp.modified.and_then(|time| time.elapsed().ok()).unwrap_or_default();
         std::thread::sleep(QUIET.saturating_sub(age));
         let options = ReadOptions { encoding: self.options.encoding.clone(), ..ReadOptions::default() };
@@ -57,7 +63,8 @@ impl PositionsFile {
         files::text(&file, &options)?.take(MAX_BYTES).read_to_string(&mut text)?;
         ensure!((text.len() as u64) < MAX_BYTES, "a positions file may have at most {MAX_BYTES} bytes");
         ensure!(Stamp::of(&file.metadata()?) == stamp, "it is still being written");
-        Ok(Export { table: Table::read(&text, &self.owners, self.options.decimal)?, identity: stamp.identity })
+        let table = Table::read(&text, &self.owners, self.options.decimal)?;
+        Ok(Export { table, identity: stamp.identity, was_renamed: was_renamed.unwrap_or(has_later_change) })
     }
 }
 
@@ -82,8 +89,7 @@ impl Export {
             new.has_end_row || !old.has_end_row,
             "it stops at line {line} without the END row that the last version had"
         );
-        // Without END rows, another file under the same name is taken to have been finished and then renamed.
-        if new.has_end_row || self.identity != last.identity {
+        if new.has_end_row || self.was_renamed && self.identity != last.identity {
             return Ok(());
         }
         let FileEnding { last_book, last_series, .. } = old;

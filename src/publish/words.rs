@@ -169,11 +169,16 @@ pub fn describe(event: &Event) -> String {
             format!("The config changed: {}{more}", printable(&changes[..changes.len().min(3)].join("; ")))
         }
         Detail::DaemonFault { cause, subject, detail } => printable(&match cause {
+            DaemonFault::SourceDown => format!("The source {subject} is down: {detail}"),
             DaemonFault::RecordsLost => format!("The source {subject} has lost records: {detail}"),
             DaemonFault::PositionsRefused => format!("The books of {subject} run on older positions: {detail}"),
             DaemonFault::StateLost => {
                 format!("A loss of state in {subject} was accepted, so check the positions: {detail}")
             }
+        }),
+        Detail::DaemonFaultCleared { cause, subject } => printable(&match cause {
+            DaemonFault::PositionsRefused => format!("The positions of {subject} are in force again"),
+            _ => format!("The source {subject} is up again"),
         }),
         Detail::EndOfDay(day) => {
             let show = |es: Option<f64>| es.map_or("none".to_owned(), |es| unit.show(es));

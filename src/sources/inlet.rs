@@ -3,7 +3,6 @@
 use std::{fmt::Display, sync::Arc};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Gap, GapCount, Queue, Unanswered, Work, now, secret};
@@ -16,16 +15,21 @@ use crate::{
 
 /// Beyond this many in one batch, bad lines are only counted.
 pub const LISTED_REJECTIONS: usize = 100;
+/// A source whose last so many lines gave no record is down, although it is connected.
+const UNREADABLE_LINES: u64 = 100;
 const GAP_LOG_INTERVAL: Span = Span::MILLISECOND.times(10_000);
 /// A source that keeps losing records for one reason pages only this often.
 const GAP_PAGE_INTERVAL: Span = Span::MILLISECOND.times(300_000);
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Status {
     /// `None` for a source that has never had anything to say, as standard input usually has not.
-    pub up: Option<bool>,
+    pub connected: Option<bool>,
     pub reconnects: u64,
-    pub records: u64,
+    /// Records and rejected lines together.
+    pub lines: u64,
+    pub(super) records: u64,
+    rejected_since_record: u64,
     /// How old its latest record was on arrival.
     pub lag_seconds: Option<f64>,
     /// It has a backlog, which may hold records of open bars.
@@ -33,8 +37,13 @@ pub struct Status {
     /// Its series are not all loaded yet, so the daemon is not ready.
     pub restoring: bool,
     /// In the order of [`Gap::ALL`].
-    #[serde(skip)]
     pub gaps: [GapCount; Gap::ALL.len()],
+}
+
+impl Status {
+    pub fn is_up(&self) -> bool {
+        self.connected == Some(true) && self.rejected_since_record < UNREADABLE_LINES
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -54,14 +63,14 @@ impl Inlet {
     pub fn set_up(&self, up: bool) {
         let mut status = self.status.lock();
         status.behind &= up;
-        if status.up.replace(up) != Some(true) && up {
+        if status.connected.replace(up) != Some(true) && status.is_up() {
             tracing::info!(source = &*self.name, "the source is up");
         }
     }
 
     /// For a source that is down although its connection goes on.
     pub fn set_down(&self, cause: impl Display) {
-        if self.status.lock().up == Some(true) {
+        if self.status.lock().connected == Some(true) {
             tracing::warn!(source = &*self.name, "the source is down: {cause}");
         }
         self.set_up(false);
@@ -97,7 +106,7 @@ impl Inlet {
         batch.condense(LISTED_REJECTIONS);
         batch.rejections_mut().iter_mut().for_each(secret::conceal_login);
         let mut status = self.status.lock();
-        status.records += batch.len() as u64;
+        status.lines += batch.len() as u64;
         if let Some(time) = batch.times().next_back() {
             status.lag_seconds = Some((now - time.unwrap_or(now)).seconds());
         }
@@ -112,8 +121,21 @@ impl Inlet {
     /// For a source that has several positions.
     pub async fn send_named(&self, batch: Batch, cursor: Option<(String, Cursor)>) {
         if !batch.is_empty() || cursor.is_some() {
+            self.count_records(&batch);
             let entry = Entry { cursor, ..self.entry(batch, false) };
             self.queue.send(Work::Apply { entry, source: self.name.clone() }).await;
+        }
+    }
+
+    fn count_records(&self, batch: &Batch) {
+        let (mut status, records) = (self.status.lock(), batch.records().len() as u64);
+        let was_up = status.is_up();
+        status.records += records;
+        status.rejected_since_record = if records > 0 { 0 } else { status.rejected_since_record + batch.len() as u64 };
+        match (was_up, status.is_up()) {
+            (true, false) => tracing::warn!(source = &*self.name, "the source is down: none of its lines can be read"),
+            (false, true) => tracing::info!(source = &*self.name, "the source is up"),
+            _ => {}
         }
     }
 

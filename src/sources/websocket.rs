@@ -94,6 +94,7 @@ impl Connection for Client {
         let mut chunks = pin!(tokio_stream::StreamExt::timeout(messages.ready_chunks(BATCH_MESSAGES), silence));
 
         let mut session = Session {
+            fields: self.feed.fields.as_ref(),
             payloads: Payloads::new(self.feed.fields.as_ref()),
             secrets: &self.secrets,
             opening: &[],
@@ -116,13 +117,12 @@ impl Connection for Client {
                 }
                 anyhow::Ok(())
             });
-            if batch.records().len() > 0
-                && let Some(failure) = session.failure.take()
-            {
+            let has_records = batch.records().len() > 0;
+            if let Some(failure) = session.failure.take_if(|_| has_records) {
                 inlet.report_gap(Gap::Refused, format!("records keep coming, but some may be left out: {failure}"));
             }
-            if !batch.is_empty() {
-                inlet.send(batch, None).await;
+            inlet.send(batch, None).await;
+            if has_records {
                 fed = Instant::now();
             }
             outcome?;
@@ -137,6 +137,7 @@ impl Connection for Client {
 
 /// The state of one connection.
 struct Session<'a> {
+    fields: Option<&'a Mapping>,
     payloads: Payloads,
     secrets: &'a Secrets,
     /// The steps that are still to come. The first is always a wait.
@@ -168,8 +169,13 @@ impl<'a> Session<'a> {
         if let [Opening::WaitFor(text), rest @ ..] = self.opening
             && memchr::memmem::find(&bytes, text.as_bytes()).is_some()
         {
+            // It is tried apart, because a greeting must count neither as a bad line nor as a table's header.
+            let mut trial = Batch::default();
+            Payloads::new(self.fields).decode(&bytes, self.messages, &mut trial)?;
             self.advance_to(rest);
-            return Ok(None);
+            if trial.records().len() == 0 {
+                return Ok(None);
+            }
         }
         let known = batch.rejections().len();
         let decoded = self.payloads.decode(&bytes, self.messages, batch);

@@ -46,6 +46,27 @@ fn a_followed_file_outlives_half_lines_rotation_truncation_and_crashes() {
 
 const FOLLOWED: &str = "[[follow]]\nname = 'desk'\npath = 'desk1.jsonl'";
 
+/// A daemon that has read the first 100 lines of the followed file, and that file's path.
+fn following(home: &Scratch, history: &History) -> (Daemon, String) {
+    let path = home.write("desk1.jsonl", history.0[..100].concat());
+    let daemon = Daemon::start(home, FOLLOWED);
+    daemon.await_metric("records_total", 100);
+    (daemon, path)
+}
+
+/// Runs `change` while the daemon is down, or else frozen.
+fn unseen_by(daemon: &mut Daemon, home: &Scratch, is_down: bool, change: impl FnOnce()) {
+    if is_down {
+        assert!(daemon.stop().success());
+        change();
+        *daemon = Daemon::start(home, FOLLOWED);
+    } else {
+        daemon.signal("STOP");
+        change();
+        daemon.signal("CONT");
+    }
+}
+
 /// Adds the lines, and does what logrotate does: each older file's number goes up, and the newest is renamed, or copied and truncated.
 fn rotate_after(lines: &[String], home: &Scratch, by_copying: bool) {
     append(&home.path("desk1.jsonl"), &lines.concat());
@@ -63,25 +84,14 @@ fn rotate_after(lines: &[String], home: &Scratch, by_copying: bool) {
 fn every_file_that_was_rotated_meanwhile_is_read_in_order() {
     for (by_copying, is_down) in [(false, true), (true, true), (false, false), (true, false)] {
         let (history, home) = (History::with_breaks(1, 900), Scratch::new());
-        let path = home.path("desk1.jsonl");
         rotate_after(&["{\"series\":\"older\",\"return\":0.1}\n".into()], &home, by_copying);
-        append(&path, &history.0[..100].concat());
-        let mut daemon = Daemon::start(&home, FOLLOWED);
-        daemon.await_metric("records_total", 100);
-        if is_down {
-            assert!(daemon.stop().success())
-        } else {
-            daemon.signal("STOP")
-        }
-        for lines in history.0[100..].chunks(200) {
-            rotate_after(lines, &home, by_copying);
-        }
-        home.write("desk2.jsonl.1", "{\"series\":\"another desk\",\"return\":0.1}\n");
-        if is_down {
-            daemon = Daemon::start(&home, FOLLOWED)
-        } else {
-            daemon.signal("CONT")
-        }
+        let (mut daemon, path) = following(&home, &history);
+        unseen_by(&mut daemon, &home, is_down, || {
+            for lines in history.0[100..].chunks(200) {
+                rotate_after(lines, &home, by_copying);
+            }
+            home.write("desk2.jsonl.1", "{\"series\":\"another desk\",\"return\":0.1}\n");
+        });
         daemon.await_metric("records_total", 900);
         append(&path, "the end\n");
         daemon.await_metric("records_rejected_total{reason=\"malformed\"}", 1);
@@ -93,9 +103,7 @@ fn every_file_that_was_rotated_meanwhile_is_read_in_order() {
 #[test]
 fn a_file_that_was_rotated_out_of_reach_is_a_gap_once() {
     let (history, home) = (History::with_breaks(1, 300), Scratch::new());
-    let path = home.write("desk1.jsonl", history.0[..100].concat());
-    let mut daemon = Daemon::start(&home, FOLLOWED);
-    daemon.await_metric("records_total", 100);
+    let (mut daemon, path) = following(&home, &history);
     assert!(daemon.stop().success());
     rotate_after(&history.0[100..200], &home, false);
     fs::remove_file(home.path("desk1.jsonl.1")).unwrap();
@@ -114,9 +122,7 @@ fn a_file_that_was_rotated_out_of_reach_is_a_gap_once() {
 #[test]
 fn a_missing_file_stays_down_until_it_returns() {
     let (history, home) = (History::with_breaks(1, 200), Scratch::new());
-    let path = home.write("desk1.jsonl", history.0[..100].concat());
-    let mut daemon = Daemon::start(&home, FOLLOWED);
-    daemon.await_metric("records_total", 100);
+    let (mut daemon, path) = following(&home, &history);
     assert!(daemon.stop().success());
     append(&path, &history.0[100..].concat());
     fs::rename(&path, home.path("desk1.jsonl.1")).unwrap();
@@ -124,6 +130,19 @@ fn a_missing_file_stays_down_until_it_returns() {
     daemon.await_metric("records_total", 200);
     assert_eq!(daemon.metric("source_up{source=\"desk\"}"), Some(0.0));
     home.write("desk1.jsonl", "");
+    daemon.await_metric("source_up{source=\"desk\"}", 1);
+}
+
+#[test]
+fn a_file_that_has_turned_unreadable_is_down_until_its_next_record() {
+    let (history, home) = (History::with_breaks(1, 101), Scratch::new());
+    let (daemon, path) = following(&home, &history);
+    for (lines, rejected, up) in [(99, 99, 1.0), (1, 100, 0.0)] {
+        append(&path, &"{\n".repeat(lines));
+        daemon.await_metric("records_rejected_total{reason=\"malformed\"}", rejected);
+        assert_eq!(daemon.metric("source_up{source=\"desk\"}"), Some(up));
+    }
+    append(&path, &history.0[100]);
     daemon.await_metric("source_up{source=\"desk\"}", 1);
 }
 
@@ -139,31 +158,23 @@ fn rotated_files_that_are_intact_are_read_and_any_that_may_be_lost_are_a_gap() {
     ];
     for (is_down, fates, records, gaps) in cases {
         let (history, home) = (History::with_breaks(1, 400), Scratch::new());
-        let path = home.write("desk1.jsonl", history.0[..100].concat());
-        let mut daemon = Daemon::start(&home, FOLLOWED);
-        daemon.await_metric("records_total", 100);
-        if is_down {
-            assert!(daemon.stop().success())
-        } else {
-            daemon.signal("STOP")
-        }
-        [&[], &history.0[100..200], &history.0[200..300]].iter().for_each(|lines| rotate_after(lines, &home, false));
-        append(&path, &history.0[300..].concat());
-        for (number, fate) in [3, 2, 1].into_iter().zip(fates) {
-            let rotated = format!("{path}.{number}");
-            let time = SystemTime::now() - Duration::from_secs(60 * number);
-            fs::File::open(&rotated).unwrap().set_modified(time).unwrap();
-            match fate {
-                "gzip" => assert!(Command::new("gzip").arg(rotated).status().unwrap().success()),
-                "remove" => fs::remove_file(rotated).unwrap(),
-                _ => {}
+        let (mut daemon, path) = following(&home, &history);
+        unseen_by(&mut daemon, &home, is_down, || {
+            [&[], &history.0[100..200], &history.0[200..300]]
+                .iter()
+                .for_each(|lines| rotate_after(lines, &home, false));
+            append(&path, &history.0[300..].concat());
+            for (number, fate) in [3, 2, 1].into_iter().zip(fates) {
+                let rotated = format!("{path}.{number}");
+                let time = SystemTime::now() - Duration::from_secs(60 * number);
+                fs::File::open(&rotated).unwrap().set_modified(time).unwrap();
+                match fate {
+                    "gzip" => assert!(Command::new("gzip").arg(rotated).status().unwrap().success()),
+                    "remove" => fs::remove_file(rotated).unwrap(),
+                    _ => {}
+                }
             }
-        }
-        if is_down {
-            daemon = Daemon::start(&home, FOLLOWED)
-        } else {
-            daemon.signal("CONT")
-        }
+        });
         daemon.await_metric("records_total", records);
         assert_eq!(daemon.gaps("desk").iter().map(|gap| gap.1).sum::<usize>(), gaps, "{fates:?}");
         until("the gap's event", || daemon.events().iter().filter(|it| it["cause"] == "records_lost").count() == gaps);

@@ -220,3 +220,23 @@ fn a_half_written_or_faulty_file_keeps_the_old_positions_across_a_reload_and_a_r
     daemon.await_metric(&health(&home), 1);
     assert_eq!(held(&daemon, "RATES"), json!({ "BOND": 150.0 }));
 }
+
+#[test]
+fn a_file_that_was_deleted_and_half_written_anew_is_not_taken_for_a_renamed_one() {
+    let home = Scratch::new();
+    export(&home, "positions.csv", WHOLE);
+    let (mut daemon, short) = (Daemon::start(&home, CONFIG), WHOLE.replace("STOCKS,B,300\n", ""));
+    std::fs::remove_file(home.path("positions.csv")).unwrap();
+    home.write("positions.csv", &short);
+    let is_taken = |daemon: &Daemon| held(daemon, "STOCKS") == json!({ "A": 200.0 });
+    until("a verdict", || daemon.log().contains("it stops at line 3") || is_taken(&daemon));
+    assert!(!is_taken(&daemon));
+    drop(daemon);
+    daemon = Daemon::start(&home, CONFIG);
+    assert!(!is_taken(&daemon) && daemon.metric(&health(&home)) == Some(0.0));
+
+    // A rename that follows the write at once may leave no trace in the file's times.
+    std::fs::rename(home.write("next.csv", &short), home.path("positions.csv")).unwrap();
+    daemon.signal("HUP");
+    until("the position to go", || is_taken(&daemon));
+}

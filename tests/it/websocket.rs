@@ -1,6 +1,9 @@
 //! The shipped vendor configs, against a local server that plays the vendors' messages over TLS.
 
-use std::net::{TcpListener, TcpStream};
+use std::{
+    net::{TcpListener, TcpStream},
+    time::{Duration, Instant},
+};
 
 use rustls::{ServerConnection, StreamOwned};
 use serde_json::json;
@@ -187,4 +190,60 @@ fn a_second_connection_that_the_vendor_refuses_is_down_and_says_why() {
     say(&mut socket, r#"[{"T":"error","code":406,"msg":"connection limit exceeded"}]"#);
     vendor.daemon.await_log("connection limit exceeded");
     assert_eq!(vendor.daemon.metric("source_up{source=\"alpaca\"}"), Some(0.0));
+}
+
+/// A daemon with a feed of lines, which has these further keys, and the feed's listener.
+fn feed_of_lines(home: &Scratch, keys: &str) -> (Daemon, impl Fn() -> tungstenite::WebSocket<TcpStream> + use<>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = format!("[[websocket]]\nname = 'feed'\nurl = 'ws://{}'\n{keys}", listener.local_addr().unwrap());
+    (Daemon::start(home, &config), move || tungstenite::accept(listener.accept().unwrap().0).unwrap())
+}
+
+#[test]
+fn a_feed_whose_messages_are_all_rejected_reconnects_and_is_down_until_a_record_comes() {
+    let home = Scratch::new();
+    let (daemon, accept) = feed_of_lines(&home, "silence_timeout = '300ms'");
+    let keep_saying = |text: &str, is_done: &dyn Fn() -> bool| {
+        let (mut socket, began) = (accept(), Instant::now());
+        while !is_done() {
+            assert!(began.elapsed() < Duration::from_secs(120), "gave up");
+            if socket.send(Message::text(text)).is_err() && !is_done() {
+                socket = accept();
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        socket
+    };
+    let (unreadable, up) = ("{\"symbol\":\"A\"}\n".repeat(100), || daemon.metric("source_up{source=\"feed\"}"));
+    keep_saying(&unreadable, &|| daemon.log().contains("its messages hold no records"));
+    let lines = || daemon.metric("source_records_total{source=\"feed\"}");
+    let before = lines().map(|count| count + 100.0);
+    let socket = keep_saying(&unreadable, &|| lines() > before);
+    assert_eq!((up(), daemon.gaps("feed")), (Some(0.0), vec![]));
+    drop(socket);
+    keep_saying(TICK, &|| up() == Some(1.0));
+}
+
+#[test]
+fn the_awaited_message_keeps_its_records_and_a_greeting_is_no_bad_line() {
+    let home = Scratch::new();
+    let (daemon, accept) = feed_of_lines(&home, "open = [{ wait_for = 'hello' }, { send = 'go' }, { wait_for = 'A' }]");
+    let mut socket = accept();
+    for text in ["hello, client", TICK, &TICK.replace('A', "B")] {
+        socket.send(Message::text(text)).unwrap();
+    }
+    until("the last record", || daemon.get("/api/v1/series").contains("\"B\""));
+    assert_eq!(daemon.metric("records_total"), Some(2.0));
+    assert!(!daemon.log().contains("skipped"));
+}
+
+#[test]
+fn a_failure_that_holds_the_awaited_text_is_still_a_failure() {
+    let vendor = Vendor::new("alpaca");
+    let mut socket = vendor.accept();
+    say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
+    hear(&mut socket);
+    say(&mut socket, r#"[{"T":"error","msg":"refused","authenticated":false}]"#);
+    assert!(socket.read().is_err(), "it subscribed");
+    vendor.daemon.await_log("refused");
 }

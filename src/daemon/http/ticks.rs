@@ -37,7 +37,7 @@ pub struct Intake {
 impl Intake {
     pub fn new(shared: &Shared) -> Self {
         let inlet = shared.inlet("http");
-        inlet.status.lock().up = Some(true);
+        inlet.status.lock().connected = Some(true);
         Self { inlet, room: Arc::new(Semaphore::new(BYTES_IN_FLIGHT)) }
     }
 }

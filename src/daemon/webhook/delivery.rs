@@ -105,7 +105,11 @@ impl Delivery {
         let is_blind = std::cell::LazyCell::new(|| self.is_blind());
         let is_wanted = |event: &Event| match &self.config.kinds {
             Some(kinds) => kinds.iter().any(|kind| kind == event.detail.name()),
-            None => event.pages() || matches!(event.detail, Detail::SeriesStale { .. }) && *is_blind,
+            None => match event.detail {
+                Detail::DaemonFaultCleared { .. } => true,
+                Detail::SeriesStale { .. } => event.pages() || *is_blind,
+                _ => event.pages(),
+            },
         };
         let (mut missed, mut has_wanted) = (page.missed, false);
         for (_, line) in page.events() {
