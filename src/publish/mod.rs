@@ -12,6 +12,7 @@ pub mod listing;
 pub mod metrics;
 pub mod status;
 pub mod summary;
+pub mod trouble_below;
 pub mod view;
 pub mod words;
 

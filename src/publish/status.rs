@@ -26,6 +26,7 @@ pub enum Status {
     /// Its latest record is dated long ago, though it may have only just come.
     Old,
     Doubt,
+    /// It has just had a shock, or its loss so far has the size of one.
     Shock,
     NearLimit,
     Warming,
@@ -58,7 +59,7 @@ impl Statuses {
             Status::Stale => state == State::Stale,
             Status::Old => state != State::Stale && now.is_some_and(|now| is_old(series, state, now)),
             Status::Doubt => series.doubts().next().is_some(),
-            Status::Shock => now.zip(risk.shocks().1).is_some_and(|(now, shock)| now - shock < RECENT_SHOCK),
+            Status::Shock => has_recent_shock(series, now) || series.has_large_open_loss(),
             Status::NearLimit => has_limit(LimitState::Warning),
             Status::Warming => !risk.is_warm(),
             Status::Closed => state == State::Closed,
@@ -86,6 +87,10 @@ impl Serialize for Statuses {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.iter())
     }
+}
+
+pub fn has_recent_shock(series: &Series, now: Option<Time>) -> bool {
+    now.zip(series.track().shocks().1).is_some_and(|(now, shock)| now - shock < RECENT_SHOCK)
 }
 
 fn is_old(series: &Series, state: State, now: Time) -> bool {

@@ -4,12 +4,13 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use super::{
-    status::{Status, Statuses},
+    status::{Statuses, has_recent_shock},
     words::Unit,
 };
 use crate::{
     engine::{BreakEvidence, Doubt, EventId, LimitState, Measure, Monitor, RiskState, Series, StaleCause, State},
     record::Kind,
+    returns::ReturnKind,
     stats::{Level, backtest::Verdict},
     time::{Span, Time},
 };
@@ -53,6 +54,8 @@ pub struct SeriesView {
     pub configured_levels: Vec<Level>,
     pub limits: Vec<LimitView>,
     pub unit: Unit,
+    /// How two prices make a return, in a series of prices.
+    pub returns: Option<ReturnKind>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -117,7 +120,6 @@ impl SeriesView {
     pub fn of(series: &Series, now: Option<Time>) -> Self {
         let track = series.track();
         let settings = track.settings();
-        let status = Statuses::of(series, now);
         let warming = |monitor: &Monitor| WarmingLevel {
             level: monitor.level(),
             observations_to_warm: settings.warm_up(monitor.level()).saturating_sub(track.history().losses.len()),
@@ -128,7 +130,7 @@ impl SeriesView {
             book: series.is_book(),
             critical: settings.critical,
             state: series.state(now.or(series.last_time()).unwrap_or_default()),
-            status,
+            status: Statuses::of(series, now),
             stale_cause: series.stale_cause(),
             doubts: series.doubts().collect(),
             unpriced_share: series.is_book().then(|| track.unpriced_share()),
@@ -141,7 +143,7 @@ impl SeriesView {
             horizon_seconds: track.horizon().map(Span::seconds),
             last_time: series.latest_time(),
             shocks: track.shocks().0,
-            recent_shock: status.has(Status::Shock),
+            recent_shock: has_recent_shock(series, now),
             window: settings.window,
             confidence: settings.confidence.get(),
             levels: (0..track.monitors().len()).filter_map(|index| LevelView::of(track, index, now)).collect(),
@@ -149,6 +151,7 @@ impl SeriesView {
             configured_levels: settings.levels.clone(),
             limits: limits(track).collect(),
             unit: Unit::of(track.kind(), settings),
+            returns: (track.kind() == Kind::Price).then_some(settings.sampling.returns),
         }
     }
 

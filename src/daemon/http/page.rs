@@ -14,7 +14,13 @@ use super::{Daemon, Failure, extract::Query, lanes::Lane, series};
 use crate::{
     daemon::shared::Shared,
     engine::{BreadthEvidence, EventId, Fleet},
-    publish::{html, listing::Search, status::Status, view::SeriesView},
+    publish::{
+        html,
+        listing::Search,
+        status::Status,
+        trouble_below::{self, BookNode, TroubleBelow},
+        view::SeriesView,
+    },
     sources::now,
     time::Time,
 };
@@ -41,6 +47,7 @@ pub struct Overview {
     counts: BTreeMap<Status, usize>,
     faults: Vec<String>,
     breadth: Vec<MarketFinding>,
+    trouble_below: Vec<TroubleBelow>,
     matching: usize,
     series: Vec<SeriesView>,
 }
@@ -68,11 +75,21 @@ pub async fn overview(State(shared): Daemon, Query(mut search): Query<Search>) -
             counts: Status::ALL.into_iter().zip(census.counts).collect(),
             faults: faults(&shared),
             breadth: breadth(&shared),
+            trouble_below: trouble_below::find(&book_nodes(&shared)),
             matching: census.matching(),
             series,
         })
     };
     OVERVIEWS.run(work).await
+}
+
+/// The engine is held up for one book at a time.
+fn book_nodes(shared: &Shared) -> Vec<BookNode> {
+    let node = |index: usize| {
+        let engine = &shared.ledger.lock().engine;
+        engine.books().get(index).map(|book| BookNode::of(book, engine, now()))
+    };
+    (0..).map_while(node).flatten().collect()
 }
 
 fn breadth(shared: &Shared) -> Vec<MarketFinding> {
@@ -85,7 +102,7 @@ fn breadth(shared: &Shared) -> Vec<MarketFinding> {
 
 /// What is wrong beyond any one series, in sentences.
 fn faults(shared: &Shared) -> Vec<String> {
-    let down = shared.source_statuses().into_iter().filter(|(_, status)| status.up == Some(false));
+    let down = shared.source_statuses().into_iter().filter(|(_, status)| !status.is_up());
     let mut faults: Vec<String> = down.map(|(name, _)| format!("The source {name} is down.")).collect();
     let missing: Vec<String> = shared.ledger.lock().engine.missing_series().map(str::to_owned).collect();
     // In a Kafka group, another instance may have the series.

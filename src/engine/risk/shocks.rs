@@ -41,10 +41,17 @@ impl RiskState {
         if loss <= 0.0 || open.announced || self.shocks.open_period == Some(open.period) {
             return None;
         }
-        let allowance =
-            open.gap_since.map_or_else(|| self.shape_at(open.time), |since| self.gap_allowance(open.time - since));
-        let shock = self.shock(loss, allowance)?;
+        let shock = self.shock(loss, self.open_allowance(open.time, open.gap_since))?;
         Some(Shock { loss: open.latest + self.loss_offset, gap: open.gap_since.is_some(), open: true, ..shock })
+    }
+
+    /// Whether a loss so far has the size of a shock, confirmed and reported or not.
+    pub(in crate::engine) fn is_large(&self, loss: f64, time: Time, gap_since: Option<Time>) -> bool {
+        self.shock(loss + self.loss_offset, self.open_allowance(time, gap_since)).is_some()
+    }
+
+    fn open_allowance(&self, time: Time, gap_since: Option<Time>) -> f64 {
+        gap_since.map_or_else(|| self.shape_at(time), |since| self.gap_allowance(time - since))
     }
 
     pub(super) fn check_open_shock(&mut self, open: &OpenLoss, context: &mut Context<'_>) {

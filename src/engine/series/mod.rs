@@ -283,6 +283,20 @@ impl Series {
         self.sampler.open_losses(self.sampling()).map(|(time, loss, is_gap)| Move { time, loss, is_gap })
     }
 
+    /// Whether [`Self::open_loss`] has the size of a shock, even if it rests on one tick.
+    pub fn has_large_open_loss(&self) -> bool {
+        let Some(book) = &self.book else {
+            let open = self.sampler.open_loss(self.sampling());
+            return open.is_some_and(|open| self.risk.is_large(open.latest, open.time, open.gap_since));
+        };
+        book.marked_at.is_some_and(|time| {
+            let is_pause =
+                |close: &Time| self.risk.horizon().is_some_and(|it| !is_daily(it) && time - *close > it.times(2));
+            let last_close = self.risk.history().moves_newest_first().next().map(|newest| newest.time);
+            self.risk.is_large(book.open_loss, time, last_close.filter(is_pause))
+        })
+    }
+
     /// How late its latest record came. A close that is stamped with its period's start is allowed that period, and a
     /// daily close may also come in the next working day's file.
     pub fn record_delay(&self) -> Option<Span> {

@@ -280,6 +280,56 @@ fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made
 }
 
 #[test]
+fn a_large_open_loss_is_not_calm_and_is_named_a_log_return() {
+    in_browser(|browser| {
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, "[defaults]\nbar = '1d'\n");
+        let mut price = 100.0;
+        let close = |(day, change): (usize, &f64)| {
+            price *= 1.0 + change;
+            json!({ "series": "A", "time": days_ago(300 - day), "price": price }).to_string() + "\n"
+        };
+        daemon.post(&returns(1, 300, |_| 1.0).iter().enumerate().map(close).collect::<String>());
+        let tick = |price: f64| {
+            let time = jiff::Timestamp::now().to_string();
+            daemon.post(&json!({ "series": "A", "time": time, "price": price }).to_string())
+        };
+        tick(price);
+        tick(price);
+        tick(0.55 * price);
+        let series = daemon.json("/api/v1/series/A");
+        assert!(series["open_loss"].as_f64() > Some(0.5) && series["shocks"] == 0, "{series}");
+        assert_eq!([&series["status"], &series["recent_shock"]], [&json!(["shock"]), &json!(false)]);
+        browser.open(&format!("{}/#series=A", daemon.url));
+        browser.await_text("#detail header", "Large loss");
+        browser.await_text("#detail .notice", "far beyond ES");
+        assert_holds(&browser.text("#rows tr[data-key=A]"), &["Large loss", "log returns"]);
+        tick(price);
+        browser.await_text("#detail header", "Calm");
+    });
+}
+
+#[test]
+fn a_book_shows_the_trouble_of_any_book_below_it() {
+    in_browser(|browser| {
+        let book = |name, member| format!("[[book]]\nname = '{name}'\npositions = {{ {member} = 1 }}\n");
+        let config = [book("FIRM", "DESK"), book("DESK", "RATES"), book("RATES", "A"), book("OTHER", "A")].concat();
+        let home = Scratch::new();
+        let daemon = Daemon::start(&home, &(config + "[[series]]\nmatch = 'RATES'\nes_limit = 0.001\n"));
+        daemon.post(&records("A", &returns(1, 300, |_| 1.0), 1));
+        for view in ["view=books", "sort=name"] {
+            browser.open(&format!("{}/#{view}&series=FIRM", daemon.url));
+            browser.await_text("#detail .notice", "RATES");
+            let badges = |name: &str| browser.texts(&format!("#rows tr[data-key={name}] .badge"));
+            assert_eq!([badges("FIRM"), badges("DESK")], [["Check below", "Below: Over limit"]; 2]);
+            assert_eq!([badges("RATES"), badges("OTHER")], [["Over limit"], ["Calm"]]);
+            assert_eq!(browser.text("#detail header .badge"), "Check below");
+        }
+        browser.assert_no_errors_and_nothing_from_elsewhere(&[]);
+    });
+}
+
+#[test]
 fn a_reader_signs_in_and_sees_a_market_wide_crash_that_only_an_operator_can_acknowledge() {
     in_browser(|browser| {
         let home = Scratch::new();

@@ -17,8 +17,16 @@ export interface Overview {
   counts: Record<Status, number>;
   faults: string[];
   breadth: MarketFinding[];
+  trouble_below: TroubleBelow[];
   matching: number;
   series: Series[];
+}
+
+export interface TroubleBelow {
+  book: string;
+  status: Status;
+  count: number;
+  names: string[];
 }
 
 export interface MarketFinding {
@@ -35,7 +43,9 @@ export interface Series {
   kind: string;
   book: boolean;
   unit: Unit;
+  returns: "log" | "simple" | "difference" | null;
   status: Status[];
+  recent_shock: boolean;
   stale_cause: string | null;
   doubts: string[];
   observations: number;

@@ -8,12 +8,12 @@ import { EventList } from "./events.js";
 import { backtestsTable, figureCards, limitsTable } from "./figures.js";
 import { HistoryChart } from "./history.js";
 import { Journal } from "./journal.js";
-import { alarms, caveats } from "./notices.js";
+import { alarms, belowNotice, caveats } from "./notices.js";
 import { linkTo, route, seriesLink } from "./route.js";
-import { badges, isOutOfDate } from "./status.js";
+import { badges, isOutOfDate, troubleBelow } from "./status.js";
 
 /** @import { Place } from "./actions.js" */
-/** @import { Book, Level, Series } from "../types" */
+/** @import { Book, Level, Overview, Series } from "../types" */
 
 const KEPT_EVENTS = 1000;
 
@@ -72,15 +72,16 @@ export class Detail {
     }
   }
 
-  /** @param {number} now @returns {void} */
-  draw(now) {
+  /** @param {Overview | undefined} overview @returns {void} */
+  draw(overview) {
+    const [now, below] = [overview ? Date.parse(overview.now) : Date.now(), troubleBelow(this.name, overview)];
     const [series, level] = [this.#series, this.#level];
     const title = html(
       "header",
       {},
       html("a.button.back", { href: linkTo({ series: undefined }) }, "‹ List"),
       html("h2", { tabindex: -1 }, this.name),
-      series && badges(series),
+      series && badges(series, below),
       series &&
         series.levels.length > 1 &&
         html(
@@ -111,12 +112,13 @@ export class Detail {
       ...parents.map((name) => [" · held by ", seriesLink(name)]),
       ...series.companions.map((name) => [" · also ", seriesLink(name)]),
     ];
-    const facts = `${horizonName(series.horizon_seconds)} horizon · ${plural(series.observations, "return")} · window ${count(series.window)} · ${latest}`;
+    const facts = `${horizonName(series.horizon_seconds)} horizon · ${plural(series.observations, series.returns === "log" ? "log return" : "return")} · window ${count(series.window)} · ${latest}`;
     patch(
       this.#head,
       title,
       html("p.caption", {}, facts, related),
       caveats(series, now),
+      belowNotice(below),
       level && figureCards(series, level),
       alarms(series, this.#chart.history, this.journal.events()),
     );

@@ -27,6 +27,7 @@ const LABELS = {
   es_break_cleared: ["quiet", "Ended"],
   limit_cleared: ["quiet", "Ended"],
   breadth_cleared: ["quiet", "Ended"],
+  daemon_fault_cleared: ["quiet", "Ended"],
   event_withdrawn: ["quiet", "Withdrawn"],
   positions_changed: ["quiet", "Trade"],
   record_corrected: ["quiet", "Corrected"],

@@ -124,7 +124,7 @@ export class SeriesList {
     patch(byId("pager"), pager(this.#depths?.size ?? overview.matching));
     patch(
       byId("rows"),
-      overview.total === 0 ? welcome() : table(rows, Date.parse(overview.now), chosen, this.#depths),
+      overview.total === 0 ? welcome() : table(rows, overview, chosen, this.#depths),
       overview.total > 0 &&
         rows.length === 0 &&
         html("p.empty", {}, "No series matches. ", html("a", { href: "#" }, "Show them all")),

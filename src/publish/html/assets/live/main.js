@@ -49,7 +49,7 @@ function draw() {
   const { overview } = list;
   list.draw(detail?.name);
   latest.draw();
-  detail?.draw(overview ? Date.parse(overview.now) : Date.now());
+  detail?.draw(overview);
   if (overview === undefined) return;
   patch(
     byId("faults"),

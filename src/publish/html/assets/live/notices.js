@@ -16,9 +16,10 @@ import {
 import { actionButton } from "./actions.js";
 import { reasoning, worstLosses } from "./events.js";
 import { seriesLink } from "./route.js";
+import { STATUSES } from "./status.js";
 
 /** @import { Content } from "../common/dom.js" */
-/** @import { Alarm, Book, History, JournalEvent, Limit, MarketFinding, Series } from "../types" */
+/** @import { Alarm, Book, History, JournalEvent, Limit, MarketFinding, Series, TroubleBelow } from "../types" */
 
 const WORST_LOSSES = 5;
 /** @type {Record<string, string | undefined>} */
@@ -139,10 +140,33 @@ export function marketBanner({ id, acknowledged, horizon_seconds: horizon, beyon
   );
 }
 
+/** @param {TroubleBelow[]} below @returns {HTMLElement | false} */
+export function belowNotice(below) {
+  /** @param {TroubleBelow} trouble @returns {HTMLElement} */
+  const line = (trouble) =>
+    html(
+      "p",
+      {},
+      `${STATUSES[trouble.status][1]}: `,
+      trouble.names.map((name, index) => [index > 0 && ", ", seriesLink(name)]),
+      trouble.count > trouble.names.length && ` and ${count(trouble.count - trouble.names.length)} more`,
+    );
+  const lead = html("p.lead", {}, "Books below this one need a look.");
+  return below.length > 0 && notice(STATUSES[below[0].status][0], "below", lead, below.map(line));
+}
+
 /** Its alarms and breaches. @param {Series} series @param {History | undefined} history
  * @param {JournalEvent[]} events @returns {Content} */
 export function alarms(series, history, events) {
   return [
+    series.status.includes("shock") &&
+      !series.recent_shock &&
+      notice(
+        "warn",
+        "large loss",
+        html("p.lead", {}, "The loss so far is far beyond ES."),
+        html("p", {}, "Such a loss is reported as a shock once a period, and only when further records confirm it."),
+      ),
     series.levels.map((level) => level.alarm && alarmNotice(series, level.alarm, history, events)),
     series.limits.filter((limit) => limit.state === "breached").map((limit) => breachNotice(series, limit, events)),
   ];

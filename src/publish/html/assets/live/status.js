@@ -3,10 +3,10 @@
 import { html } from "../common/dom.js";
 import { age, horizonName, levelName, moment, share } from "../common/format.js";
 
-/** @import { Series, Status } from "../types" */
+/** @import { Overview, Series, Status, TroubleBelow } from "../types" */
 
 /** The tone and the name of each. @type {Record<Status, [string, string]>} */
-const STATUSES = {
+export const STATUSES = {
   breach: ["bad", "Over limit"],
   alarm: ["bad", "ES break"],
   stale: ["blind", "Stale"],
@@ -24,9 +24,20 @@ export const LIMIT_TONES = { breached: "bad", warning: "warn", within: "" };
 /** @param {string} tone @param {string} text @returns {HTMLElement} */
 export const badge = (tone, text) => html(`span.badge.${tone}`, {}, text);
 
-/** @param {Series} series @param {Status} status @returns {HTMLElement} */
-function statusBadge(series, status) {
+/** What is wrong in the books that it holds, from the worst down.
+ * @param {string} name @param {Overview | undefined} overview @returns {TroubleBelow[]} */
+export const troubleBelow = (name, overview) => overview?.trouble_below.filter(({ book }) => book === name) ?? [];
+
+/** @param {TroubleBelow[]} below @returns {HTMLElement | false} */
+export const belowBadge = (below) =>
+  below.length > 0 &&
+  badge(`below.${STATUSES[below[0].status][0]}`, `Below: ${below.map(({ status }) => STATUSES[status][1]).join(", ")}`);
+
+/** @param {Series} series @param {Status} status @param {TroubleBelow[]} below @returns {HTMLElement} */
+function statusBadge(series, status, below) {
   const [tone, name] = STATUSES[status];
+  if (status === "calm" && below.length > 0) return badge(STATUSES[below[0].status][0], "Check below");
+  if (status === "shock" && !series.recent_shock) return badge(tone, "Large loss");
   const alarms = series.levels.flatMap((level) => level.alarm ?? []);
   const breaches = series.limits.filter((limit) => limit.state === "breached");
   if (status === "alarm" && alarms.every((alarm) => !alarm.open)) return badge("warn", "Break ended");
@@ -37,26 +48,26 @@ function statusBadge(series, status) {
   return isAcknowledged ? html(`span.badge.seen.${tone}`, { title: "Acknowledged" }, `${name} ✓`) : badge(tone, name);
 }
 
-/** @param {Series} series @returns {HTMLElement} */
-export const badges = (series) =>
+/** @param {Series} series @param {TroubleBelow[]} below @returns {HTMLElement} */
+export const badges = (series, below) =>
   html(
     "span.badges",
     {},
-    series.status.map((status) => statusBadge(series, status)),
+    series.status.map((status) => statusBadge(series, status, below)),
   );
 
 /** At most two, so that a row keeps its height. That the figures may be wrong is never the part left out.
- * @param {Series} series @returns {HTMLElement} */
-export function briefBadges(series) {
+ * @param {Series} series @param {TroubleBelow[]} below @returns {HTMLElement} */
+export function briefBadges(series, below) {
   const [worst, ...others] = series.status;
   const second = others.find((status) => STATUSES[status][0] === "blind") ?? others.at(0);
   const title = series.status.map((status) => STATUSES[status][1]).join(", ");
   const more = others.length > 1 && html("small", {}, `+${others.length - 1}`);
   return html(
     "div.brief",
-    { title },
-    html("span", {}, statusBadge(series, worst), more),
-    second && statusBadge(series, second),
+    { title: worst !== "calm" && title },
+    html("span", {}, statusBadge(series, worst, below), more),
+    second && statusBadge(series, second, below),
   );
 }
 
@@ -71,7 +82,8 @@ export function basis(series, now) {
   const time = series.last_time;
   const isDailyBook = series.book && (series.horizon_seconds ?? 0) >= 86400;
   const recency = isDailyBook && time !== null ? `to ${moment(time)}` : age(time, now);
-  return html("small.basis", {}, html("span", {}, terms), html("span", {}, recency));
+  const log = series.returns === "log" && html("span", { title: "A price that halves loses 69%" }, "log returns");
+  return html("small.basis", {}, html("span", {}, terms), log, html("span", {}, recency));
 }
 
 /** @param {number} used @param {string} tone @returns {HTMLElement} */

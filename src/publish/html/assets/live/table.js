@@ -3,7 +3,7 @@
 import { html } from "../common/dom.js";
 import { briefFigure, count, plural } from "../common/format.js";
 import { linkTo, route, seriesLink } from "./route.js";
-import { basis, briefBadges, gauge, isOutOfDate, limitGauge } from "./status.js";
+import { basis, belowBadge, briefBadges, gauge, isOutOfDate, limitGauge, troubleBelow } from "./status.js";
 
 /** @import { Overview, Series, Status } from "../types" */
 
@@ -14,7 +14,7 @@ export const PAGE_ROWS = 50;
 const TILES = [
   ["breach", "bad", "over a limit"],
   ["alarm", "bad", "in alarm"],
-  ["shock", "warn", "just shocked"],
+  ["shock", "warn", "shocked"],
   ["near_limit", "warn", "near a limit"],
   ["stale", "blind", "stale"],
   ["old", "blind", "not current"],
@@ -58,18 +58,21 @@ function heading([key, name, classes]) {
   return html(`th.${classes}`, { scope: "col", "aria-sort": isSorted && direction }, html("a", { href }, name));
 }
 
-/** @param {Series} series @param {number} now @param {boolean} isChosen @param {number} depth @returns {HTMLElement} */
-function row(series, now, isChosen, depth) {
+/** @param {Series} series @param {Overview} overview @param {boolean} isChosen @param {number} depth
+ * @returns {HTMLElement} */
+function row(series, overview, isChosen, depth) {
+  const below = troubleBelow(series.series, overview);
   const level = series.levels.at(0);
   const show = (/** @type {number | null | undefined} */ value) => briefFigure(value, series.unit);
   const cells = [
-    briefBadges(series),
+    briefBadges(series, below),
     html(
       "div",
       { style: depth > 0 && `margin-left:${Math.min(depth, 6)}em` },
       seriesLink(series.series),
       series.book && html("span.tag", {}, "book"),
-      basis(series, now),
+      basis(series, Date.parse(overview.now)),
+      belowBadge(below),
     ),
     (series.open_loss !== 0 || series.last_loss !== null) && [
       show(series.open_loss || series.last_loss),
@@ -89,9 +92,9 @@ function row(series, now, isChosen, depth) {
   );
 }
 
-/** @param {Series[]} rows @param {number} now @param {string | undefined} chosen
+/** @param {Series[]} rows @param {Overview} overview @param {string | undefined} chosen
  * @param {Map<string, number>} [depths] How deep each book is in the tree. @returns {HTMLElement} */
-export function table(rows, now, chosen, depths) {
+export function table(rows, overview, chosen, depths) {
   const plain = (/** @type {string[]} */ [, name, classes]) => html(`th.${classes}`, { scope: "col" }, name);
   return html(
     "table.series",
@@ -100,7 +103,7 @@ export function table(rows, now, chosen, depths) {
     html(
       "tbody",
       {},
-      rows.map((series) => row(series, now, series.series === chosen, depths?.get(series.series) ?? 0)),
+      rows.map((series) => row(series, overview, series.series === chosen, depths?.get(series.series) ?? 0)),
     ),
   );
 }
