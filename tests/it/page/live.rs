@@ -283,7 +283,7 @@ fn a_book_shows_its_contributors_its_gaps_its_tree_and_a_trade_before_it_is_made
 fn a_large_open_loss_is_not_calm_and_is_named_a_log_return() {
     in_browser(|browser| {
         let home = Scratch::new();
-        let daemon = Daemon::start(&home, "[defaults]\nbar = '1d'\n");
+        let daemon = Daemon::start(&home, "[defaults]\nbar = '1d'\n[[book]]\nname = 'BOOK'\npositions = { A = 1e6 }");
         let mut price = 100.0;
         let close = |(day, change): (usize, &f64)| {
             price *= 1.0 + change;
@@ -304,6 +304,7 @@ fn a_large_open_loss_is_not_calm_and_is_named_a_log_return() {
         browser.await_text("#detail header", "Large loss");
         browser.await_text("#detail .notice", "far beyond ES");
         assert_holds(&browser.text("#rows tr[data-key=A]"), &["Large loss", "log returns"]);
+        browser.await_text("#rows tr[data-key=BOOK]", "Large loss");
         tick(price);
         browser.await_text("#detail header", "Calm");
     });
