@@ -82,8 +82,7 @@ export function basis(series, now) {
   const time = series.last_time;
   const isDailyBook = series.book && (series.horizon_seconds ?? 0) >= 86400;
   const recency = isDailyBook && time !== null ? `to ${moment(time)}` : age(time, now);
-  const log = series.returns === "log" && html("span", { title: "A price that halves loses 69%" }, "log returns");
-  return html("small.basis", {}, html("span", {}, terms), log, html("span", {}, recency));
+  return html("small.basis", {}, html("span", {}, terms), html("span", {}, recency));
 }
 
 /** @param {number} used @param {string} tone @returns {HTMLElement} */

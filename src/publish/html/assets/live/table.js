@@ -71,6 +71,7 @@ function row(series, overview, isChosen, depth) {
       { style: depth > 0 && `margin-left:${Math.min(depth, 6)}em` },
       seriesLink(series.series),
       series.book && html("span.tag", {}, "book"),
+      series.returns === "log" && html("span.tag", { title: "A price that halves loses 69%" }, "log returns"),
       basis(series, Date.parse(overview.now)),
       belowBadge(below),
     ),
