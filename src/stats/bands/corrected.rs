@@ -6,6 +6,8 @@
 //!
 //! With few tail points the normalized errors are skewed, so each end has its own multiplier, simulated by tail count.
 
+use fearless_simd::{dispatch, f64x4, prelude::*};
+
 use super::{Band, Bands, Confidence};
 use crate::stats::{Level, Risk, simulated::BANDS};
 
@@ -33,8 +35,10 @@ impl Errors {
     pub fn of(losses: &[f64], risk: Risk, level: Level) -> Self {
         let (n, sections) = (losses.len(), SECTIONS.min(losses.len()));
         let (mut counts, mut excesses, mut squares) = ([0.0; SECTIONS], [0.0; SECTIONS], 0.0);
+        let vectors = fearless_simd::Level::new();
         for section in 0..sections {
-            let sums = tail_sums(&losses[section * n / sections..(section + 1) * n / sections], risk.var);
+            let part = &losses[section * n / sections..(section + 1) * n / sections];
+            let sums = dispatch!(vectors, simd => tail_sums(simd, part, risk.var));
             (counts[section], excesses[section], squares) = (sums[0], sums[1], squares + sums[2]);
         }
         // The variance of the total. Sections that happen to agree do not prove it far below that of independence.
@@ -56,7 +60,10 @@ impl Errors {
         let deepest = (self.rank * (var_down * self.of_chance).exp()).min(losses.len() as f64);
         let mut top = self.largest(losses, deepest.ceil() as usize);
         let var_lower = self.at_rank(&mut top, deepest).min(var);
-        let var_upper = self.at_rank(&mut top, self.rank * (-var_up * self.of_chance).exp()).max(var);
+        // That has left the losses down to its rank at the end.
+        let highest = self.rank * (-var_up * self.of_chance).exp();
+        let below = top.len().saturating_sub((deepest.ceil() as usize).max(1));
+        let var_upper = self.at_rank(&mut top[if highest <= deepest { below } else { 0 }..], highest).max(var);
         let reach = es_down * self.of_es;
         let es_lower = if es > 0.0 { (es * (-reach / es).exp()).max(f64::MIN_POSITIVE) } else { es - reach };
         Bands {
@@ -70,13 +77,8 @@ impl Errors {
         let Risk { var, es } = self.risk;
         // An exponential tail would have them above half this far below VaR.
         let floor = var - 2.0 * (es - var) * (count as f64 / self.rank).ln();
-        let (mut top, mut len) = (losses.to_vec(), 0);
-        for &loss in losses {
-            top[len] = loss;
-            len += usize::from(loss >= floor);
-        }
-        top.truncate(len);
-        if len >= count { top } else { losses.to_vec() }
+        let top = dispatch!(fearless_simd::Level::new(), simd => at_least(simd, losses, floor));
+        if top.len() >= count { top } else { losses.to_vec() }
     }
 
     /// The loss at a fractional rank from the top. Above the largest, the tail is taken to be exponential.
@@ -91,17 +93,35 @@ impl Errors {
 }
 
 /// The count of the losses above `var`, the sum of their excesses, and the sum of the squares of those.
-fn tail_sums(losses: &[f64], var: f64) -> [f64; 3] {
-    const LANES: usize = 4;
-    let mut sums = [[0.0; LANES]; 3];
-    let mut add = |lane: usize, loss: f64| {
-        let (count, excess) = if loss > var { (1.0, loss - var) } else { (0.0, 0.0) };
-        sums[0][lane] += count;
-        sums[1][lane] += excess;
-        sums[2][lane] += excess * excess;
-    };
-    let (chunks, rest) = losses.as_chunks::<LANES>();
-    chunks.iter().for_each(|chunk| (0..LANES).for_each(|lane| add(lane, chunk[lane])));
-    rest.iter().for_each(|&loss| add(0, loss));
-    sums.map(|lanes| lanes.iter().sum())
+#[inline(always)]
+fn tail_sums<S: Simd>(simd: S, losses: &[f64], var: f64) -> [f64; 3] {
+    let [zero, one] = [0.0, 1.0].map(|value| f64x4::splat(simd, value));
+    let mut sums = [zero; 3];
+    let (chunks, rest) = losses.as_chunks::<4>();
+    for chunk in chunks.iter().copied().chain(rest.iter().map(|&loss| [loss, var, var, var])) {
+        let four = f64x4::from_slice(simd, &chunk);
+        let is_above = four.simd_gt(var);
+        let excess = is_above.select(four - var, zero);
+        sums = [sums[0] + is_above.select(one, zero), sums[1] + excess, sums[2] + excess * excess];
+    }
+    sums.map(|lanes| lanes.as_slice().iter().sum())
+}
+
+/// The losses from `floor` up. They are few, so each block's are first found as bits.
+#[inline(always)]
+fn at_least<S: Simd>(simd: S, losses: &[f64], floor: f64) -> Vec<f64> {
+    let mut found = Vec::with_capacity(losses.len() / 4);
+    let (fours, rest) = losses.as_chunks::<4>();
+    for block in fours.chunks(16) {
+        let mut bits = 0u64;
+        for four in block.iter().rev() {
+            bits = bits << 4 | f64x4::from_slice(simd, four).simd_ge(floor).to_bitmask();
+        }
+        while bits != 0 {
+            found.push(block.as_flattened()[bits.trailing_zeros() as usize]);
+            bits &= bits - 1;
+        }
+    }
+    found.extend(rest.iter().filter(|&&loss| loss >= floor));
+    found
 }
