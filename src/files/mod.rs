@@ -10,6 +10,7 @@ mod parquet;
 mod parquet_columns;
 mod reader;
 mod sequence;
+mod shared_file;
 mod skips;
 mod stamp;
 mod workbook;
@@ -23,6 +24,7 @@ use anyhow::{Context, Result, anyhow};
 pub use growing::GrowingHead;
 use indicatif::ProgressBar;
 pub use open::{is_same_file, is_stream, text};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use reader::FileReader;
 pub use reader::read_request;
@@ -33,6 +35,9 @@ use crate::record::{Batch, Origin, PriceChecks, ReadOptions, Rejection};
 
 /// A record's line number holds its file's index from this bit up.
 const FILE_SHIFT: u32 = 36;
+
+/// So many batches for each core are decoded at once, and twice as many may wait for the sink.
+const BATCHES_PER_CORE: usize = 4;
 
 /// Takes the records of files.
 pub trait Sink {
@@ -88,13 +93,27 @@ pub fn read(
 ) -> Result<Vec<Reading>> {
     anyhow::ensure!(paths.len() < 1 << 16, "there are more than 65,535 files");
     let can_reread = !paths.iter().any(|path| is_stream(path));
+    let open_anew = |index: usize, at_once: usize| {
+        // A pipe's rows do not wait for later ones.
+        let at_once = if can_reread { at_once.max(1) } else { 1 };
+        open_reader(&paths[index], options, (index as u64) << FILE_SHIFT, at_once, progress)
+    };
+    let mut opened = None;
     let ways: &[Way] = match paths {
         _ if !can_reread || sink.needs_one_timeline() => &[Way::Merge, Way::Sort],
-        [_] => &[Way::Merge, Way::Sequence, Way::Sort],
+        [_] => match opened.insert(open_anew(0, batches_at_once())?).begins_series_after_series()? {
+            true => &[Way::Sequence, Way::Sort],
+            false => &[Way::Merge, Way::Sequence, Way::Sort],
+        },
         _ => &[Way::Sequence, Way::Merge, Way::Sort],
     };
-    let open = |index: usize| open_reader(&paths[index], options, (index as u64) << FILE_SHIFT, progress);
+    let opened = Mutex::new(opened);
     for way in ways {
+        let open = |index: usize| {
+            let files_at_once = if *way == Way::Sequence { 1 } else { paths.len() };
+            let opened = opened.lock().take();
+            opened.map_or_else(|| open_anew(index, batches_at_once() / files_at_once), Ok)
+        };
         let decode = |send: &mut dyn FnMut(Batch) -> Result<()>| {
             let mut prices = PriceChecks::new(&Origin { options: options.clone(), series: None, is_history: true });
             let send = &mut |batch: Batch| {
@@ -133,19 +152,29 @@ fn pass<T: Send>(
     sink: &mut impl Sink,
 ) -> Result<T> {
     std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel(4);
+        let (sender, receiver) = mpsc::sync_channel(2 * batches_at_once());
         let decoding = scope.spawn(move || decode(&mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
         receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;
         decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
-fn open_reader(path: &Path, options: &ReadOptions, line_base: u64, progress: &ProgressBar) -> Result<FileReader> {
-    FileReader::open(path, options, line_base, progress).with_context(|| path.display().to_string())
+fn batches_at_once() -> usize {
+    BATCHES_PER_CORE * rayon::current_num_threads().min(16)
+}
+
+fn open_reader(
+    path: &Path,
+    options: &ReadOptions,
+    line_base: u64,
+    at_once: usize,
+    progress: &ProgressBar,
+) -> Result<FileReader> {
+    FileReader::open(path, options, line_base, at_once, progress).with_context(|| path.display().to_string())
 }
 
 /// Fails as reading would on the file's first lines.
 pub fn probe(path: &Path, options: &ReadOptions) -> Result<()> {
     anyhow::ensure!(!is_stream(path), "{} is not a regular file", path.display());
-    open_reader(path, options, 0, &ProgressBar::hidden())?.next_batch().map(drop)
+    open_reader(path, options, 0, 1, &ProgressBar::hidden())?.next_batch().map(drop)
 }

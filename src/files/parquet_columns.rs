@@ -6,11 +6,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use parquet::{
     basic::{ConvertedType, LogicalType, TimeUnit},
     column::reader::{ColumnReader, ColumnReaderImpl},
-    data_type::{ByteArray, DataType},
+    data_type::{AsBytes, DataType},
     file::reader::{FileReader, SerializedFileReader},
     schema::types::ColumnDescriptor,
 };
+use rayon::prelude::*;
 
+use super::shared_file::SharedFile;
 use crate::{
     record::{TimeNotation, table::Row},
     time::{Span, Time},
@@ -18,7 +20,7 @@ use crate::{
 
 /// Reads some columns of a file, from one row group to the next.
 pub struct Columns {
-    file: SerializedFileReader<File>,
+    file: SerializedFileReader<SharedFile>,
     /// For each column of the table, its index in the file, unless it need not be read.
     wanted: Vec<Option<usize>>,
     next_group: usize,
@@ -28,7 +30,7 @@ pub struct Columns {
 impl Columns {
     /// Also returns the columns' names. Those that hold lists are left out.
     pub fn open(file: File) -> Result<(Self, Vec<String>)> {
-        let file = SerializedFileReader::new(file).context("the Parquet file is damaged")?;
+        let file = SerializedFileReader::new(SharedFile::new(file)).context("the Parquet file is damaged")?;
         let schema = file.metadata().file_metadata().schema_descr();
         let flat = schema.columns().iter().zip(0..).filter(|(column, _)| column.max_rep_level() == 0);
         let (names, wanted) = flat.map(|(column, index)| (column.path().string(), Some(index))).unzip();
@@ -58,7 +60,7 @@ impl Columns {
             let read = |reader: &mut Option<(usize, ColumnReader)>| {
                 reader.as_mut().map(|(index, reader)| Cells::read(reader, &schema.columns()[*index], rows)).transpose()
             };
-            let columns = self.readers.iter_mut().map(read).collect::<Result<Vec<_>>>()?;
+            let columns = self.readers.par_iter_mut().map(read).collect::<Result<Vec<_>>>()?;
             let len = columns.iter().flatten().map(Cells::len).max().unwrap_or_default();
             ensure!(columns.iter().flatten().all(|cells| cells.len() == len), "its columns differ in length");
             if len > 0 || self.next_group == self.file.num_row_groups() {
@@ -82,7 +84,8 @@ pub struct Chunk {
 enum Cells {
     Whole(Vec<Option<i64>>),
     Numbers(Vec<Option<f64>>),
-    Text(Vec<Option<ByteArray>>),
+    /// End to end, with where each begins and where one more would.
+    Text(Vec<u8>, Vec<usize>),
     Times(Vec<Option<i64>>, TimeForm),
 }
 
@@ -124,12 +127,8 @@ impl Cells {
             ColumnReader::FixedLenByteArrayColumnReader(reader) if is_decimal => {
                 return Ok(Self::Numbers(values(reader, column, rows, |value| decimal(value.data()))?));
             }
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                return Ok(Self::Text(values(reader, column, rows, |value| value)?));
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                return Ok(Self::Text(values(reader, column, rows, Into::into)?));
-            }
+            ColumnReader::ByteArrayColumnReader(reader) => return texts(reader, column, rows),
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => return texts(reader, column, rows),
         };
         Ok(match time_form(column) {
             Some((unit, form)) => Self::Times(whole.into_iter().map(|count| count?.checked_mul(unit)).collect(), form),
@@ -142,7 +141,7 @@ impl Cells {
         match self {
             Self::Whole(cells) | Self::Times(cells, _) => cells.len(),
             Self::Numbers(cells) => cells.len(),
-            Self::Text(cells) => cells.len(),
+            Self::Text(_, edges) => edges.len() - 1,
         }
     }
 }
@@ -152,7 +151,7 @@ fn values<T: DataType, U>(
     reader: &mut ColumnReaderImpl<T>,
     column: &ColumnDescriptor,
     rows: usize,
-    convert: impl Fn(T::T) -> U,
+    mut convert: impl FnMut(T::T) -> U,
 ) -> Result<Vec<Option<U>>> {
     let (mut levels, mut values) = (Vec::new(), Vec::new());
     let (read, ..) = reader.read_records(rows, Some(&mut levels), None, &mut values)?;
@@ -161,6 +160,23 @@ fn values<T: DataType, U>(
     }
     let mut values = values.into_iter().map(convert);
     Ok(levels.iter().map(|&level| if level == column.max_def_level() { values.next() } else { None }).collect())
+}
+
+/// The next `rows` cells, of which a null is empty. The library's own cells are large, so few are read at a time.
+fn texts<T: DataType>(reader: &mut ColumnReaderImpl<T>, column: &ColumnDescriptor, rows: usize) -> Result<Cells> {
+    const AT_ONCE: usize = 1 << 10;
+    let (mut bytes, mut edges) = (Vec::new(), Vec::with_capacity(rows + 1));
+    edges.push(0);
+    for first in (0..rows).step_by(AT_ONCE) {
+        let keep = |cell: T::T| {
+            bytes.extend_from_slice(cell.as_bytes());
+            bytes.len()
+        };
+        for end in values(reader, column, AT_ONCE.min(rows - first), keep)? {
+            edges.push(end.unwrap_or(edges[edges.len() - 1]));
+        }
+    }
+    Ok(Cells::Text(bytes, edges))
 }
 
 /// The nanoseconds in one count of a column of times, and what they stand for.
@@ -204,7 +220,7 @@ impl Row for ChunkRow<'_> {
             }
         };
         let found = self.cells(column).and_then(|cells| match cells {
-            Cells::Text(cells) => cells[self.1].as_ref().map(|bytes| text(bytes.data())),
+            Cells::Text(bytes, edges) => Some(text(&bytes[edges[self.1]..edges[self.1 + 1]])),
             Cells::Whole(cells) => cells[self.1].map(|value| value.to_string().into()),
             Cells::Numbers(cells) => cells[self.1].map(|value| value.to_string().into()),
             Cells::Times(cells, form) => cells[self.1].map(|value| written(value, *form).into()),
@@ -217,7 +233,7 @@ impl Row for ChunkRow<'_> {
         match self.cells(column)? {
             Cells::Numbers(cells) => cells[self.1].filter(|value| value.is_finite()),
             Cells::Whole(cells) => cells[self.1].map(|value| value as f64),
-            Cells::Text(_) | Cells::Times(..) => None,
+            Cells::Text(..) | Cells::Times(..) => None,
         }
     }
 

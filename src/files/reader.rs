@@ -10,7 +10,7 @@ use super::{
     open::{self, Content},
     parquet::ParquetRows,
 };
-use crate::record::{Batch, Decoder, Format, HEAD_BYTES, Origin, ReadOptions};
+use crate::record::{Batch, DecodedAhead, Decoder, Format, HEAD_BYTES, Origin, ReadOptions, Room};
 
 const CHUNK_BYTES: usize = 1 << 19;
 /// A request is decoded in smaller pieces, since a wide table's records can be a hundred times its size.
@@ -24,6 +24,8 @@ pub struct FileReader {
     /// For its errors.
     name: String,
     rows: Rows,
+    /// A batch that has been looked at, and is still to be given.
+    peeked: Option<Batch>,
     is_sorted: bool,
 }
 
@@ -53,15 +55,22 @@ impl Rows {
 }
 
 impl FileReader {
-    pub fn open(path: &Path, options: &ReadOptions, line_base: u64, progress: &ProgressBar) -> Result<Self> {
+    /// It decodes up to `at_once` batches side by side.
+    pub fn open(
+        path: &Path,
+        options: &ReadOptions,
+        line_base: u64,
+        at_once: usize,
+        progress: &ProgressBar,
+    ) -> Result<Self> {
         let series = options.name.clone().unwrap_or_else(|| open::series_name(path));
         let origin = Origin { options: options.clone(), series: Some(series), is_history: true };
         let mut rows = match open::open(path, options, progress)? {
             Content::Text(text) => {
                 let decoder = Decoder::reading(Format::Auto, origin).numbered_from(line_base);
-                Rows::Text(TextRows::open(text, decoder, options)?.into())
+                Rows::Text(TextRows::open(text, decoder, options, at_once)?.into())
             }
-            Content::Parquet(file) => Rows::Parquet(ParquetRows::open(file, &origin, line_base)?.into()),
+            Content::Parquet(file) => Rows::Parquet(ParquetRows::open(file, &origin, line_base, at_once)?.into()),
         };
         let is_small = match &rows {
             Rows::Text(rows) => rows.is_small,
@@ -72,7 +81,7 @@ impl FileReader {
             let batches: Vec<_> = std::iter::from_fn(|| rows.next_batch().transpose()).collect::<Result<_>>()?;
             rows = Rows::Decoded(batches.into_iter(), rows.notes());
         }
-        Ok(Self { name: path.display().to_string(), rows, is_sorted: false })
+        Ok(Self { name: path.display().to_string(), rows, peeked: None, is_sorted: false })
     }
 
     /// Whether it was read whole on opening.
@@ -81,7 +90,15 @@ impl FileReader {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.rows.next_batch().with_context(|| self.name.clone())
+        self.peeked.take().map_or_else(|| self.rows.next_batch().with_context(|| self.name.clone()), |it| Ok(Some(it)))
+    }
+
+    /// Whether its first batch gives each series many records in a row, or has just one series.
+    pub fn begins_series_after_series(&mut self) -> Result<bool> {
+        self.peeked = self.next_batch()?;
+        let Some(batch) = &self.peeked else { return Ok(false) };
+        let repeats = batch.names().zip(batch.names().skip(1)).filter(|(name, next)| name == next).count();
+        Ok(10 * repeats > 9 * batch.len())
     }
 
     pub fn all_batches(&mut self) -> Result<Vec<Batch>> {
@@ -107,7 +124,7 @@ pub fn read_request(
     mut admit: impl FnMut(&mut Batch) -> Result<()>,
 ) -> Result<Batch> {
     let options = origin.options.clone();
-    let mut rows = TextRows::open(open::text(body, &options)?, Decoder::reading(format, origin), &options)?;
+    let mut rows = TextRows::open(open::text(body, &options)?, Decoder::reading(format, origin), &options, 1)?;
     let mut batch = Batch::default();
     while rows.decode_more(REQUEST_CHUNK_BYTES, &mut batch)? {
         admit(&mut batch)?;
@@ -123,30 +140,37 @@ struct TextRows<'a> {
     decoder: Decoder,
     is_small: bool,
     has_ended: bool,
-    spare: Batch,
+    /// How many chunks are decoded side by side, and what has come of the next ones.
+    at_once: usize,
+    ahead: std::vec::IntoIter<Option<DecodedAhead>>,
+    room: Room,
 }
 
 impl<'a> TextRows<'a> {
-    fn open(mut text: Box<dyn Read + Send + 'a>, mut decoder: Decoder, options: &ReadOptions) -> Result<Self> {
+    fn open(
+        mut text: Box<dyn Read + Send + 'a>,
+        mut decoder: Decoder,
+        options: &ReadOptions,
+        at_once: usize,
+    ) -> Result<Self> {
         let (mut buffer, wanted) = (Vec::new(), if options.table.is_some() { STACKED_BYTES } else { HEAD_BYTES });
         let is_small = (&mut text).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
         decoder.look_ahead(&buffer, is_small)?;
-        Ok(Self { text, buffer, decoded: 0, decoder, is_small, has_ended: false, spare: Batch::default() })
+        let (ahead, room) = Default::default();
+        Ok(Self { text, buffer, decoded: 0, decoder, is_small, has_ended: false, at_once, ahead, room })
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let mut batch = std::mem::take(&mut self.spare);
+        let mut batch = if self.at_once == 1 { self.room.batch() } else { Batch::default() };
         if !self.decode_more(CHUNK_BYTES, &mut batch)? {
             return Ok(None);
         }
         self.decoder.review(&batch)?;
-        if !self.is_small {
-            self.spare = batch.alike();
-        }
+        self.room = batch.room();
         Ok(Some(batch))
     }
 
-    /// Decodes up to `bytes` more, unless the end was reached before.
+    /// Decodes up to `bytes` more, unless the end was reached before. With several at once, the batch must be empty.
     fn decode_more(&mut self, bytes: usize, batch: &mut Batch) -> Result<bool> {
         if self.has_ended {
             return Ok(false);
@@ -154,10 +178,19 @@ impl<'a> TextRows<'a> {
         if self.decoded == self.buffer.len() {
             self.buffer.clear();
             self.decoded = 0;
-            (&mut self.text).take(bytes as u64).read_to_end(&mut self.buffer)?;
+            (&mut self.text).take((self.at_once * bytes) as u64).read_to_end(&mut self.buffer)?;
         }
         let end = self.buffer.len().min(self.decoded + bytes);
-        self.decoder.feed(&self.buffer[std::mem::replace(&mut self.decoded, end)..end], batch);
+        let (rest, room) = (&self.buffer[self.decoded..], self.room);
+        let block = &rest[..rest.len().min(self.at_once * bytes)];
+        if self.ahead.len() == 0 && block.len() > bytes {
+            self.ahead = self.decoder.decode_ahead(block, bytes, || room.batch()).into_iter();
+        }
+        match self.ahead.next().flatten().and_then(|ahead| self.decoder.catch_up(ahead)) {
+            Some(decoded) => *batch = decoded,
+            None => self.decoder.feed(&rest[..end - self.decoded], batch),
+        }
+        self.decoded = end;
         self.has_ended =
             self.buffer.is_empty() || self.is_small && end == self.buffer.len() || self.decoder.has_ended();
         if self.has_ended {

@@ -48,12 +48,33 @@ fn trimmed(name: &str) -> &str {
     }
 }
 
+/// How much a batch holds.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Room {
+    names: usize,
+    rows: usize,
+}
+
+impl Room {
+    /// An empty batch with that room, and some to spare.
+    pub fn batch(self) -> Batch {
+        let [names, rows] = [self.names, self.rows].map(|len| len + len / 8);
+        Batch { names: String::with_capacity(names), rows: Vec::with_capacity(rows), ..Batch::default() }
+    }
+}
+
 impl Batch {
+    pub(crate) fn with_room_for(records: usize) -> Self {
+        Self { rows: Vec::with_capacity(records * size_of::<Row>()), ..Self::default() }
+    }
+
+    pub(crate) fn room(&self) -> Room {
+        Room { names: self.names.len(), rows: self.rows.len() }
+    }
+
     /// An empty batch with room for as much as this one holds.
     pub fn alike(&self) -> Self {
-        let room = |len: usize| len + len / 8;
-        let (names, rows) = (String::with_capacity(room(self.names.len())), Vec::with_capacity(room(self.rows.len())));
-        Self { names, rows, ..Self::default() }
+        self.room().batch()
     }
 
     /// Adds the record, or its rejection if no series could take it. Every source's names are trimmed here.

@@ -1,10 +1,12 @@
 //! The start of some input, by which the whole is judged.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 
 use super::{
     Format, MAX_LINE_BYTES, Origin, Rejection,
-    lines::{Line, LineReader, Lines},
+    lines::{Line, LineReader, Lines, Run},
     plan::{
         self,
         sample::{Sample, stacked_tables},
@@ -47,17 +49,17 @@ pub(super) fn find_table(lines: &[Line<'_>], origin: &Origin) -> Result<Option<S
     }
 }
 
-/// The lines of an input's head, end to end.
-#[derive(Default)]
+/// The lines of an input's head.
 pub(super) struct HeadText {
     text: String,
-    /// Each line's number, and where it ends.
-    ends: Vec<(u64, usize)>,
+    /// Each line's number, and where it lies.
+    places: Vec<(u64, Range<usize>)>,
 }
 
 impl HeadText {
     pub fn of(head: &[u8], is_whole: bool, like: &Lines) -> Self {
-        let (mut text, mut lines) = (Self::default(), like.clone());
+        let (mut text, mut lines) =
+            (Self { text: String::with_capacity(head.len()), places: Vec::new() }, like.clone());
         lines.skip_to(0);
         lines.feed(head, &mut text);
         if is_whole {
@@ -67,19 +69,30 @@ impl HeadText {
     }
 
     pub fn lines(&self) -> Vec<Line<'_>> {
-        let mut start = 0;
-        self.ends
-            .iter()
-            .map(|&(number, end)| Line { number, text: &self.text[std::mem::replace(&mut start, end)..end] })
-            .collect()
+        self.places.iter().map(|(number, place)| Line { number: *number, text: &self.text[place.clone()] }).collect()
     }
 }
 
 impl LineReader for HeadText {
     fn take(&mut self, line: Result<Line<'_>, Rejection>) {
         if let Ok(line) = line {
+            self.places.push((line.number, self.text.len()..self.text.len() + line.text.len()));
             self.text.push_str(line.text);
-            self.ends.push((line.number, self.text.len()));
         }
+    }
+
+    /// Takes lines that have no quote, and begin with a letter, a digit or a sign of ASCII.
+    fn take_run(&mut self, text: &str, first_line: u64) -> Run {
+        let (bytes, base, mut run) = (text.as_bytes(), self.text.len(), Run::default());
+        for end in memchr::memchr2_iter(b'\n', b'"', bytes) {
+            if bytes[end] == b'"' || !bytes[run.bytes].is_ascii_graphic() || end - run.bytes > MAX_LINE_BYTES {
+                break;
+            }
+            let line_end = end - usize::from(bytes[end - 1] == b'\r');
+            self.places.push((first_line + run.lines, base + run.bytes..base + line_end));
+            run = Run { bytes: end + 1, lines: run.lines + 1 };
+        }
+        self.text.push_str(&text[..run.bytes]);
+        run
     }
 }

@@ -21,7 +21,7 @@ use super::{
     },
     rejection::Fault,
     shortcuts,
-    table::{Row, Table},
+    table::{Carried, Row, Table},
     times::{Digits, LastTime, TimeNotation},
 };
 use crate::time::Time;
@@ -158,6 +158,16 @@ impl JsonLines {
 
     pub fn table(&self) -> Option<&Table> {
         self.table.as_ref().map(|(_, table)| table)
+    }
+
+    pub fn table_mut(&mut self) -> Option<&mut Table> {
+        self.table.as_mut().map(|(_, table)| table)
+    }
+
+    /// `None` once lines have been planned by themselves.
+    pub fn carried(&self) -> Option<Carried> {
+        let own = || Carried { decimal: None, last_time: self.last_time.clone() };
+        self.shapes.is_empty().then(|| self.table().map_or_else(own, Table::carried))
     }
 
     #[inline]

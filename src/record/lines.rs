@@ -32,7 +32,7 @@ const LINES_BETWEEN_TRIES: usize = 16;
 /// A quote that is still open after this many lines was never meant to span them.
 const MOST_QUOTED_LINES: usize = 100;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Lines {
     pub terminator: u8,
     /// Of text that is not UTF-8. It must write line ends as ASCII does.
@@ -67,6 +67,11 @@ impl Lines {
     /// Carries on as if `count` lines had been fed, and drops the pending bytes.
     pub fn skip_to(&mut self, count: u64) {
         *self = Self { terminator: self.terminator, encoding: self.encoding, count, ..Self::default() };
+    }
+
+    /// Carries on as if that many more lines had been ended.
+    pub fn pass_over(&mut self, lines: u64) {
+        self.skip_to(self.count + lines);
     }
 
     pub fn feed(&mut self, mut bytes: &[u8], reader: &mut impl LineReader) {

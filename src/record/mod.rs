@@ -21,9 +21,10 @@ mod times;
 mod values;
 
 pub use batch::Batch;
+pub(crate) use batch::Room;
 pub(crate) use calendar::DateOrder;
 pub(crate) use cells::{Cells, delimiter_of};
-pub(crate) use decoder::{Decoder, Format};
+pub(crate) use decoder::{DecodedAhead, Decoder, Format};
 pub(crate) use head::HEAD_BYTES;
 pub(crate) use mapping::{Mapped, Mapping};
 pub(crate) use number::{DecimalMark, parse_number};

@@ -1,11 +1,11 @@
 //! Turns the rows of a table into records, once its layout and notation are known.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use foldhash::HashSet;
 
 use super::{
-    Batch, Kind, Reason, Record, Rejection, excerpt,
+    Batch, DecimalMark, Kind, Reason, Record, Rejection, excerpt,
     rejection::Fault,
     times::{LastTime, TimeNotation},
     values::ValueNotation,
@@ -74,7 +74,7 @@ pub(crate) struct Constant {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Table {
-    pub layout: Layout,
+    pub layout: Arc<Layout>,
     pub times: TimeNotation,
     pub values: ValueNotation,
     /// A row without a time is skipped, and does not take its arrival time.
@@ -90,7 +90,18 @@ pub(crate) struct Table {
     pub last_time: LastTime,
 }
 
+/// What a table has learned from its rows so far, and needs for the next.
+#[derive(PartialEq)]
+pub(crate) struct Carried {
+    pub decimal: Option<DecimalMark>,
+    pub last_time: LastTime,
+}
+
 impl Table {
+    pub fn carried(&self) -> Carried {
+        Carried { decimal: self.values.decimal, last_time: self.last_time.clone() }
+    }
+
     /// A row that fails as a whole is returned, since it may be a header. One bad cell of many goes to the batch.
     pub fn decode(&mut self, row: &impl Row, line: u64, batch: &mut Batch) -> Result<(), Fault> {
         let time = self.time(row, line);

@@ -1,5 +1,7 @@
 //! The lines of one table of text: its rows, and the titles, notes, subtotals and headers among them.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::{
@@ -15,17 +17,17 @@ use super::{
     table::Table,
 };
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct TextTable {
     pub table: Table,
     delimiter: u8,
     width: usize,
-    header: Vec<String>,
+    header: Arc<[String]>,
     /// The first line after the header.
     pub first_line: u64,
     cells: Cells,
     /// The last line that was no row, which is a title if a header follows it.
-    stray_line: u64,
+    pub stray_line: u64,
     pub subtotals: u64,
 }
 
@@ -41,7 +43,7 @@ impl TextTable {
     /// Also returns notes on what it assumes.
     pub fn plan(sample: &Sample, origin: &Origin) -> Result<(Self, Vec<String>)> {
         let Plan { table, width, notes } = plan(sample, origin)?;
-        let (delimiter, header, first_line) = (sample.delimiter, sample.header.clone(), sample.first_line);
+        let (delimiter, header, first_line) = (sample.delimiter, sample.header[..].into(), sample.first_line);
         let cells = Cells::default();
         Ok((Self { table, delimiter, width, header, first_line, cells, stray_line: u64::MAX - 1, subtotals: 0 }, notes))
     }
@@ -79,7 +81,7 @@ impl TextTable {
         let cells = Cells::of(line.text, self.delimiter).unwrap_or_default();
         // Where the user has chosen one of several tables, the same header begins the next.
         let is_chosen = origin.options.table.is_some();
-        let is_repeated = self.has_header() && cells == self.header;
+        let is_repeated = self.has_header() && cells == *self.header;
         if is_repeated && !is_chosen && (self.stray_line + 1 != line.number || !origin.is_history) {
             return Other::Nothing;
         }

@@ -234,7 +234,7 @@ impl Written {
 }
 
 /// Records of many series repeat one time, so its text is parsed once.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct LastTime {
     text: String,
     pub time: Option<Time>,
@@ -250,11 +250,6 @@ impl LastTime {
     pub fn remember(&mut self, text: &str, time: Time) -> Time {
         text.clone_into(&mut self.text);
         *self.time.insert(time)
-    }
-
-    /// Parses `text` as the time after the last, which it then is.
-    pub fn read(&mut self, text: &str, notation: &TimeNotation) -> Option<Time> {
-        Some(self.remember(text, notation.parse(text, self.time)?))
     }
 }
 

@@ -1,5 +1,8 @@
 //! Bytes in, records and rejections out: the one reader of files, requests, followed files and streams.
 
+mod ahead;
+
+pub use ahead::DecodedAhead;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +58,7 @@ struct Rows {
     line_base: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum State {
     Unknown,
     Json(Box<JsonLines>),

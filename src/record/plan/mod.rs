@@ -125,7 +125,7 @@ impl<'a> Planner<'a> {
         let mut table = Table {
             times: self.time_notation(&layout, &mut notes)?,
             values: self.value_notation(&layout)?,
-            layout,
+            layout: layout.into(),
             needs_time: self.origin.is_history,
             needs_value: !self.origin.is_history || self.is_records,
             is_records: self.is_records,

@@ -37,7 +37,7 @@ impl Row for SampleRow {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Sample {
     /// Zero for rows that were never one line of text.
     pub delimiter: u8,

@@ -85,8 +85,9 @@ impl Planner<'_> {
         }
         labels.sort_by_cached_key(|&index| (!self.has_identifier_name(index), self.distinct(index)));
         let (mut trial, mut batch) = (table.clone(), Batch::default());
-        trial.layout.constants.clear();
-        trial.layout.values.truncate(1);
+        let narrowed = std::sync::Arc::make_mut(&mut trial.layout);
+        narrowed.constants.clear();
+        narrowed.values.truncate(1);
         (0..).zip(&self.sample.rows).for_each(|(place, row)| _ = trial.decode(row, place, &mut batch));
         let mut seen: Vec<Seen<'_>> =
             batch.records().map(|record| (record, &self.sample.rows[record.line as usize])).collect();

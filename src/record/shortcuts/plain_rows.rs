@@ -11,6 +11,7 @@ use crate::record::{
     table::Table,
     times::{LastTime, TimeNotation},
 };
+use crate::time::Time;
 
 const BLOCK: usize = 64;
 /// A plain row has at most this many cells.
@@ -50,6 +51,7 @@ fn decode_rows(
     let Table { layout, values, times, last_time, .. } = table;
     let (column, time_index, series_index) = (&layout.values[0], layout.time[0], layout.series.first().copied());
     let (bytes, mut run, mut edges) = (text.as_bytes(), Run::default(), [0; WIDEST + 1]);
+    let mut last: Option<(&str, Time)> = None;
     while let Some(next) = find_edges(simd, bytes, run.bytes, delimiter, width, &mut edges) {
         let cell = |index: usize| edges[index]..edges[index + 1] - 1;
         let Some(written) = parse_number(&bytes[cell(column.index)]) else { break };
@@ -58,19 +60,30 @@ fn decode_rows(
             break;
         }
         let series = series_index.map_or(column.series.as_str(), |index| &text[cell(index)]);
-        let is_repeated = last_time.written_as(&bytes[cell(time_index)]).is_some();
-        if !is_bare(series) || !is_repeated && !read_bare(last_time, &text[cell(time_index)], times) {
+        if !is_bare(series) {
             break;
         }
-        batch.push(Record { series, time: last_time.time, kind: column.kind, value, line: first_line + run.lines });
+        let time_text = &text[cell(time_index)];
+        if last.is_none_or(|last| last.0 != time_text) {
+            let Some(time) = read_bare(time_text, last, last_time, times) else { break };
+            last = Some((time_text, time));
+        }
+        let time = last.map(|last| last.1);
+        batch.push(Record { series, time, kind: column.kind, value, line: first_line + run.lines });
         run = Run { bytes: next, lines: run.lines + 1 };
     }
+    last.into_iter().for_each(|(text, time)| _ = last_time.remember(text, time));
     run
 }
 
+/// The time after `last`, which is the latest of this run, or else after the one `before` the run.
 #[inline(never)]
-fn read_bare(last: &mut LastTime, text: &str, notation: &TimeNotation) -> bool {
-    is_bare(text) && last.read(text, notation).is_some()
+fn read_bare(text: &str, last: Option<(&str, Time)>, before: &LastTime, notation: &TimeNotation) -> Option<Time> {
+    match last {
+        _ if !is_bare(text) => None,
+        Some((_, previous)) => notation.parse(text, Some(previous)),
+        None => before.written_as(text.as_bytes()).or_else(|| notation.parse(text, before.time)),
+    }
 }
 
 /// Cuts the row at `start` if it has `width` cells and no quote, and returns where the next begins.
