@@ -103,7 +103,7 @@ impl Columns {
         let mut columns = Self::default();
         for member in series {
             let mut dates = Dates::default();
-            for member in member {
+            if let Some(member) = member {
                 let kept = member.risk.stressed().iter().map(|it| Move { time: it.time, loss: it.loss, is_gap: false });
                 for change in grid.changes(member, kept).filter(|it| (from..=to).contains(&it.period.name)) {
                     dates.moves.push(change.period);

@@ -15,7 +15,7 @@ use crate::{
 
 /// Quantities are revalued at the end of each input. Within one, which may hold years, that would cost the whole past
 /// for each period, so it waits until prices have moved the legs by these shares of the gross amount.
-const SMALL_INTRADAY_DRIFT: f64 = 0.005;
+const SMALL_INTRADAY_DRIFT: f64 = 0.02;
 const LARGE_DRIFT: f64 = 0.1;
 /// A daily book of up to this many legs is revalued at every close.
 const SMALL_BOOK: usize = 20;
