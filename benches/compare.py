@@ -174,9 +174,23 @@ def firm(_: Path) -> Iterator[Row]:
         tail = np.argpartition(returns @ held, 25)[:25]
         _ = returns[tail].mean(axis=0) * held
 
+    def whole_answer() -> None:
+        parts = returns * held
+        losses = parts.sum(axis=1)
+        sums = np.cumsum(returns, axis=0)
+        long_parts = np.expm1(0.01 * (sums[10:] - sums[:-10])) * held
+        for figures, total in ((parts, losses), (long_parts, long_parts.sum(axis=1))):
+            figures[np.argpartition(total, 25)[:25]].mean(axis=0)
+        for figures in (parts, losses[:, None] - parts):
+            np.partition(figures.T, 25)[:, :25].mean(axis=1)
+
     theirs = best_time(recompute) * 1e3
     for key, work in (("what-if", "A what-if"), ("trade", "A trade")):
         yield versus(f"{work} on 500 positions, over HTTP", ours[f"{key}/200"] * 1e3, "numpy", theirs, "ms", 2)
+    work, theirs = "The same what-if, against most of its figures", best_time(whole_answer) * 1e3
+    yield versus(work, ours["what-if/200"] * 1e3, "numpy", theirs, "ms", 0)
+    work, tick = "Live ticks that each mark three books, CPU time", ours["marks/200"] / 5000 * 1e9
+    yield versus(work, tick, "serde_json", ours["parse/200"], "ns", 0.33)
     jobs = {"marks": "CPU for a second of a firm's ticks, books", "history": "CPU for 1,100 days of its history, books"}
     yield from tenfold(ours, jobs)
 
@@ -200,12 +214,17 @@ def live(_: Path) -> Iterator[Row]:
 
 def scrape(_: Path) -> Iterator[Row]:
     ours = own("scrape")
-    yield versus("`/metrics`, 50,000 series", ours["scrape/50000"], "exporter", ours["exporter/50000"], "s", 2)
-    for kind, count, most in (("daily", 50_000, 32), ("intraday", 4000, 168)):
+    yield versus("`/metrics`, 100,000 series", ours["scrape/100000"], "exporter", ours["exporter/100000"], "s", 2)
+    for kind, count, most in (("daily", 100_000, 32), ("intraday", 4000, 168)):
         used = ours[f"memory/{kind}/{count}"]
         target = f"{most} KiB" + ("" if used <= most else " **missed**")
         yield alone(f"Memory of each of {count:,} {kind} series", f"{used:.3g} KiB", target)
     yield from tenfold(ours, {"page": "The live page, series", "stop": "Stop, series", "restart": "Restart, series"})
+
+
+def upgrade(_: Path) -> Iterator[Row]:
+    if ours := own("upgrade"):
+        yield from tenfold(ours, {"upgrade": "The first start on version 0.1's state, series"})
 
 
 def scaling(_: Path) -> Iterator[Row]:
@@ -226,7 +245,7 @@ def tenfold(ours: dict[str, float], jobs: dict[str, str]) -> Iterator[Row]:
 
 def main() -> None:
     print("| Work | tailwatch | Peer | Times its speed | Target |\n|---|--:|--:|--:|--:|")
-    for group in (window, engine, replay, estimates, forecasts, firm, single, live, scrape, scaling):
+    for group in (window, engine, replay, estimates, forecasts, firm, single, live, scrape, upgrade, scaling):
         if group.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 for row in group(Path(scratch)):

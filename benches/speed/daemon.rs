@@ -19,9 +19,13 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(home: &Path, config: &str, events: Stdio) -> Self {
+        Self::start_binary(env!("CARGO_BIN_EXE_tailwatch"), home, config, events)
+    }
+
+    pub fn start_binary(binary: &str, home: &Path, config: &str, events: Stdio) -> Self {
         std::fs::write(home.join("config.toml"), config).unwrap();
         let args = ["run", "--config", "config.toml", "--listen", "127.0.0.1:0", "--tcp", "127.0.0.1:0"];
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tailwatch"));
+        let mut command = Command::new(binary);
         let mut child = command
             .args(args)
             .current_dir(home)
@@ -40,6 +44,12 @@ impl Daemon {
         let (tcp, url) = (logged("tcp"), logged("url"));
         std::thread::spawn(move || log.count());
         Self { child, url, tcp, agent: ureq::Agent::config_builder().proxy(None).build().into() }
+    }
+
+    /// As an operator does, so that it writes its state.
+    pub fn stop(&mut self) {
+        Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap();
+        self.child.wait().unwrap();
     }
 
     pub fn get(&self, path: &str) -> Vec<u8> {

@@ -4,23 +4,23 @@ use std::{fmt::Write, process::Stdio};
 
 use tailwatch::sim::Model;
 
-use crate::{best_time, daemon::Daemon, report};
+use crate::{best_time, daemon::Daemon, live::parsing_time, report};
 
 const DAYS: i64 = 1100;
 const FIRST_DAY: i64 = 1_500_000_000 / 86_400;
 const POSITIONS_IN_A_STRATEGY: usize = 25;
 const STRATEGIES_IN_A_DESK: usize = 20;
 
-/// Prices that wander, as CSV.
+/// Prices that wander, as JSON lines.
 struct Market(Vec<f64>, Box<dyn Iterator<Item = f64>>);
 
 impl Market {
     fn rows(&mut self, times: impl Iterator<Item = i64>, scale: f64) -> String {
-        let mut text = "time,series,price\n".to_owned();
+        let mut text = String::new();
         for time in times {
             for (index, (price, noise)) in self.0.iter_mut().zip(&mut self.1).enumerate() {
                 *price *= (scale * noise).exp();
-                writeln!(text, "{time},I{index},{price:.4}").unwrap();
+                writeln!(text, r#"{{"series":"I{index}","time":{time},"price":{price:.4}}}"#).unwrap();
             }
         }
         text
@@ -49,13 +49,15 @@ pub fn firm() {
         let noise = Box::new(Model::t4().start(rand::random()));
         let mut market = Market(vec![100.0; strategies * POSITIONS_IN_A_STRATEGY], noise);
         let began = daemon.cpu_seconds();
-        for days in (FIRST_DAY..FIRST_DAY + DAYS).collect::<Vec<_>>().chunks(50) {
+        for days in (FIRST_DAY..FIRST_DAY + DAYS).collect::<Vec<_>>().chunks(20) {
             daemon.post(&market.rows(days.iter().map(|day| 86_400 * day), 0.01));
         }
         report(format_args!("history/{strategies}"), daemon.cpu_seconds() - began);
 
-        let (open, seconds) = (86_400 * (FIRST_DAY + DAYS) + 50_000, 120);
-        daemon.post(&market.rows(open - 5..open, 5e-5));
+        let (open, seconds) = (86_400 * (FIRST_DAY + DAYS) + 50_000, 600);
+        let first_ticks = market.rows(open - 5..open, 5e-5);
+        daemon.post(&first_ticks);
+        report(format_args!("parse/{strategies}"), parsing_time(&first_ticks));
         let began = daemon.cpu_seconds();
         (open..open + seconds).for_each(|second| daemon.post(&market.rows([second].into_iter(), 5e-5)));
         report(format_args!("marks/{strategies}"), (daemon.cpu_seconds() - began) / seconds as f64);

@@ -29,23 +29,26 @@ fn while_scraping<T>(daemon: &Daemon, work: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Nanoseconds of the daemon's CPU time for a record, and of a loop that only parses the same lines.
-pub fn throughput() {
+/// Nanoseconds for each of `lines`, in a loop that only parses them.
+pub fn parsing_time(lines: &str) -> f64 {
     #[derive(serde::Deserialize)]
     #[expect(dead_code, reason = "it is only parsed")]
     struct Borrowed<'a> {
         series: &'a str,
         time: i64,
+        #[serde(alias = "price")]
         r#return: f64,
     }
+    let parse = |line| _ = std::hint::black_box(serde_json::from_str::<Borrowed<'_>>(line).unwrap());
+    best_time(|| lines.lines().for_each(parse)) / lines.lines().count() as f64 * 1e9
+}
+
+/// Nanoseconds of the daemon's CPU time for a record, and of parsing alone.
+pub fn throughput() {
     const ROUNDS: usize = 2000;
     let (home, mut load) = (tempfile::tempdir().unwrap(), Load::daily(SERIES));
     let daemon = Daemon::start(home.path(), "", Stdio::null());
-    let sample = load.rounds(100);
-    let parse = || {
-        sample.lines().for_each(|line| _ = std::hint::black_box(serde_json::from_str::<Borrowed<'_>>(line).unwrap()))
-    };
-    report("parse", best_time(parse) / (100 * SERIES) as f64 * 1e9);
+    report("parse", parsing_time(&load.rounds(100)));
     load.fill(&daemon, 1300);
     let mut connection = TcpStream::connect(&daemon.tcp).unwrap();
     for way in ["tcp", "http"] {

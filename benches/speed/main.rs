@@ -31,13 +31,14 @@ fn report(name: impl std::fmt::Display, value: f64) {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let groups: [(&str, fn()); 9] = [
+    let groups: [(&str, fn()); 10] = [
         ("window", library::window),
         ("engine", engine::per_record),
         ("single", library::single_change),
         ("live", live::throughput),
         ("latency", live::latency),
         ("scrape", scaling::scrape),
+        ("upgrade", scaling::upgrade),
         ("scaling", scaling::growth),
         ("firm", firm::firm),
         ("soak", live::soak),

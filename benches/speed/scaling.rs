@@ -24,7 +24,7 @@ fn seconds(work: impl FnOnce()) -> f64 {
 
 /// A scrape with every band out of date, the exporter's rendering of as many samples, and what else grows with series.
 pub fn scrape() {
-    for count in [5000, 50_000] {
+    for count in [10_000, 100_000] {
         let (home, mut load) = (tempfile::tempdir().unwrap(), Load::daily(count));
         let mut daemon = Daemon::start(home.path(), "", Stdio::null());
         let empty = daemon.resident_kibibytes();
@@ -57,8 +57,7 @@ pub fn scrape() {
         report(format_args!("exporter/{count}"), best_time(|| recorder.handle().render()));
         drop(recorder);
 
-        Command::new("sh").args(["-c", &format!("kill {}", daemon.child.id())]).status().unwrap();
-        report(format_args!("stop/{count}"), seconds(|| _ = daemon.child.wait()));
+        report(format_args!("stop/{count}"), seconds(|| daemon.stop()));
         report(format_args!("restart/{count}"), seconds(|| daemon = Daemon::start(home.path(), "", Stdio::null())));
     }
     let (home, count) = (tempfile::tempdir().unwrap(), 4000);
@@ -66,6 +65,19 @@ pub fn scrape() {
     let empty = daemon.resident_kibibytes();
     Load::new(count, 60).fill(&daemon, 11_500);
     report(format_args!("memory/intraday/{count}"), (daemon.resident_kibibytes() - empty) / count as f64);
+}
+
+/// The first start on the state of version 0.1, whose binary `TAILWATCH_0_1` names.
+pub fn upgrade() {
+    let Ok(old) = std::env::var("TAILWATCH_0_1") else { return eprintln!("skipped: TAILWATCH_0_1 is not set") };
+    for count in [10_000, 100_000] {
+        let home = tempfile::tempdir().unwrap();
+        let mut daemon = Daemon::start_binary(&old, home.path(), "", Stdio::null());
+        Load::daily(count).fill(&daemon, 1400);
+        daemon.stop();
+        report(format_args!("upgrade/{count}"), seconds(|| daemon = Daemon::start(home.path(), "", Stdio::null())));
+        assert_eq!(daemon.metric("records_total"), 1400.0 * count as f64);
+    }
 }
 
 pub fn growth() {

@@ -40,7 +40,7 @@ impl Series {
         match step {
             &Step::Accepted(time) => {
                 output.tally.iter_mut().for_each(|tally| tally.accepted += u64::from(!context.arrival.warm_start));
-                time
+                return time;
             }
             Step::Loss(loss) => {
                 let undone = self.undo_bad_prints(loss, context);
@@ -48,26 +48,12 @@ impl Series {
                 let standing = self.risk.observe(loss, self.sampler.horizon(), context);
                 context.observer.observed(&self.risk);
                 self.count_in_fleet(loss, standing, output);
-                undone.map_or(Time::MAX, |(from, _)| from)
+                return undone.map_or(Time::MAX, |(from, _)| from);
             }
-            Step::Mark => {
-                if self.sampler.is_confirmed(self.sampling()) {
-                    self.sampler
-                        .open_loss(self.sampling())
-                        .iter()
-                        .for_each(|open| self.risk.observe_open(open, context));
-                }
-                Time::MAX
+            Step::Mark if self.sampler.is_confirmed(self.sampling()) => {
+                self.sampler.open_loss(self.sampling()).iter().for_each(|open| self.risk.observe_open(open, context));
             }
-            _ => self.follow_rare(step, output),
-        }
-    }
-
-    #[cold]
-    fn follow_rare(&mut self, step: &Step, output: &mut Output<'_>) -> Time {
-        let context = &mut output.context;
-        match step {
-            Step::Accepted(_) | Step::Loss(_) | Step::Mark => return self.follow(step, output),
+            Step::Mark => {}
             Step::Gap(gap) => {
                 let standing = self.risk.observe_gap(gap, context);
                 self.count_in_fleet(&gap.loss, standing, output);
