@@ -51,11 +51,29 @@ impl Books {
         found
     }
 
-    /// Works out again what the books at `indices` hold. With `traded_at`, a difference outdates their losses.
-    pub fn lay_out(&mut self, indices: &[usize], traded_at: Option<Time>, resolver: &mut Resolver) {
+    /// Works out again what the books at `indices` hold. With `traded_at`, a difference is a trade.
+    pub fn lay_out(
+        &mut self,
+        indices: &[usize],
+        traded_at: Option<Time>,
+        table: &mut SeriesTable,
+        resolver: &mut Resolver,
+    ) {
         let mut flattener = Flattener::new(self.all.iter().map(|book| (book.name(), book.positions())));
         let layouts: Vec<_> = indices.iter().map(|&index| flattener.layout(self.all[index].name(), resolver)).collect();
         drop(flattener);
+        if let Some(now) = traded_at {
+            let changed = indices.iter().zip(&layouts).filter(|(index, layout)| !self.all[**index].holds(layout));
+            let traders: BTreeSet<usize> = changed.map(|it| *it.0).filter(|&index| !self.all[index].is_new()).collect();
+            for (&index, layout) in indices.iter().zip(&layouts) {
+                // A new book that changes nothing above it is a new view of positions that were there all along.
+                let adds_to_a_parent =
+                    || self.with_ancestors(self.all[index].name()).iter().any(|it| traders.contains(it));
+                if traders.contains(&index) || self.all[index].is_new() && !traders.is_empty() && adds_to_a_parent() {
+                    self.all[index].record_trade(layout, now, table);
+                }
+            }
+        }
         if indices.len() == self.all.len() {
             self.readers.clear();
         }
@@ -76,6 +94,7 @@ impl Books {
     /// Tells the books that read the series at `position` that it has changed from `changed_from` on, or closed a period.
     pub fn follow(&mut self, position: usize, changed_from: Time, table: &mut SeriesTable, context: &mut Context<'_>) {
         for &(index, input) in self.readers.get(table.all()[position].name()).into_iter().flatten() {
+            self.all[index].follow_sold(position, changed_from, table, context);
             if let Some(input) = input {
                 self.all[index].follow(input, position, changed_from, table, context);
             }

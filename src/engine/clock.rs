@@ -51,10 +51,11 @@ impl Engine {
         }
         for book in &mut self.books.all {
             let Some(own) = self.table.position(book.name()) else { continue };
-            // A flat book has no members to end its period.
-            if end_day(book, &self.table.all()[own], now, context) && book.is_flat() {
+            // What a flat book has sold may have no more records to end its last loss.
+            let series = &self.table.all()[own];
+            if end_day(book, series, now, context) && book.is_flat() && series.risk.loss_offset() == 0.0 {
                 let risk = &mut self.table.edit(own).risk;
-                risk.end_period(-risk.loss_offset());
+                risk.end_period(0.0);
                 risk.check_limits(now, context);
             }
         }

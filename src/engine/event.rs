@@ -390,6 +390,11 @@ impl EventId {
     pub(super) fn repeated(&self) -> Self {
         Self::of(&self.0)
     }
+
+    /// Itself, or the first of its repeats that is not taken.
+    pub(super) fn unlike(&self, is_taken: impl Fn(&Self) -> bool) -> Self {
+        if is_taken(self) { self.repeated().unlike(is_taken) } else { self.clone() }
+    }
 }
 
 impl fmt::Display for EventId {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{Alarm, BreadthEvidence, EventId, LimitStatus, Positions, Rules, TailLoss, Tally, TimedLoss};
-pub use super::{alarm::Regime, liveness::Liveness};
+pub use super::{alarm::Regime, book::Sales, liveness::Liveness};
 pub use crate::returns::facts::*;
 use crate::{
     record::Kind,
@@ -37,6 +37,7 @@ pub struct BookFacts {
     /// The money in each instrument that its stored losses are for. Without it they are worked out again.
     pub values: Option<Vec<f64>>,
     pub es_log: EsLog,
+    pub sales: Sales,
     /// The clock when what it holds last changed.
     pub traded_at: Option<Time>,
     /// The clock at which its state next goes into the journal.
@@ -57,6 +58,21 @@ pub struct EsThen {
     pub time: Time,
     pub es: f64,
     pub moved_by_trades: f64,
+    /// Its quantities had not been revalued at that close.
+    #[serde(default)]
+    pub is_rough: bool,
+}
+
+/// A book remembers what it really lost in this many periods, and the trades in them.
+pub const HELD_PERIODS: usize = 32;
+
+/// What a book lost in a period on what it held at the time.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct AsHeld {
+    pub time: Time,
+    pub loss: f64,
+    /// The largest ES that it had in the period, or zero if that is not known.
+    pub es: f64,
 }
 
 /// The series of one horizon, whose tail losses are counted together.
@@ -119,9 +135,11 @@ pub struct SeriesFacts {
     /// How much more a book has lost in its open period, trade by trade, than its present positions would have.
     #[serde(default)]
     pub loss_offset: f64,
-    /// What a book lost in its latest period, on what it held then.
     #[serde(default)]
-    pub loss_as_held: Option<f64>,
+    pub as_held: Vec<AsHeld>,
+    /// The largest ES that a book has had before a trade in its open period.
+    #[serde(default)]
+    pub es_before_trades: f64,
     pub cache: Option<Cache>,
     /// Its algorithms' state was rebuilt, and a break that they found in doing so has yet to be reported.
     pub needs_review: bool,
@@ -242,7 +260,8 @@ impl SeriesFacts {
             shocks,
             period_loss: 0.0,
             loss_offset: 0.0,
-            loss_as_held: None,
+            as_held: Vec::new(),
+            es_before_trades: 0.0,
             cache: None,
             needs_review: false,
         }

@@ -33,7 +33,7 @@ impl Restorer {
             engine.adopt(waiting, None);
         }
         let all: Vec<usize> = (0..engine.books.all.len()).collect();
-        engine.books.lay_out(&all, None, &mut engine.resolver);
+        engine.books.lay_out(&all, None, &mut engine.table, &mut engine.resolver);
         engine.books.all.iter_mut().for_each(|book| book.resume(&mut engine.table));
         engine
     }

@@ -106,13 +106,12 @@ impl Engine {
             (index, std::mem::replace(&mut book.positions, positions))
         };
         let old: Vec<(usize, _)> = changes.into_iter().map(swap).collect();
-        let open_losses: Vec<_> = affected.iter().map(|&index| self.books.all[index].sound_open_loss()).collect();
-        self.books.lay_out(affected, Some(now), &mut self.resolver);
+        self.books.lay_out(affected, Some(now), &mut self.table, &mut self.resolver);
         // What follows from a trade is told after the trade itself, whose event needs the new ES.
         let mut consequences = Vec::new();
-        for (&index, open_loss) in affected.iter().zip(open_losses) {
+        for &index in affected {
             let context = &mut Context { arrival: context.arrival, observer: &mut consequences };
-            self.books.all[index].settle_trade(open_loss, &mut self.table, context);
+            self.books.all[index].settle(&mut self.table, false, context);
             let moved = es_of(self, index).zip(before[index]).map_or(0.0, |(after, before)| after - before);
             let log = &mut self.books.all[index].es_log;
             log.at_last_close.iter_mut().chain(&mut log.at_previous_day).for_each(|then| then.moved_by_trades += moved);

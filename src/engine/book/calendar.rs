@@ -45,6 +45,14 @@ pub struct BookPeriods {
     pub lacks_hedge: bool,
 }
 
+impl Period {
+    /// Those of a book's own past.
+    pub fn of_moves(moves: &[Move]) -> Vec<Self> {
+        let period = |moves: &[Move]| Self { name: moves[0].time, is_gap: moves.iter().all(|it| it.is_gap) };
+        moves.chunk_by(|left, right| left.time == right.time).map(period).collect()
+    }
+}
+
 impl Profile {
     pub fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, loss)| *sum += loss);

@@ -1,49 +1,81 @@
-//! What a book really lost in its latest period.
+//! What a book really lost in its latest periods.
 //!
-//! Its history is on today's positions at today's prices, so after a crash it shows less than was lost. Limits and
-//! shocks need the loss on what the quantities were worth when the period began.
+//! Its history is on today's positions at today's prices, so after a crash or a trade it shows another loss than the
+//! desk had. Limits and shocks need the loss on what was held at the time, at the prices of the period's start.
 
 use super::{
     Book,
     calendar::{Period, book_moves},
+    members::{Members, Stretch},
 };
 use crate::{
-    engine::{Move, SeriesTable, TimedLoss},
+    engine::{
+        Context, Move, SeriesTable,
+        facts::{AsHeld, HELD_PERIODS},
+    },
     time::Time,
 };
 
 impl Book {
-    /// The latest loss of `newest_first`, on the present positions at the prices of that period's start.
-    pub(super) fn real_loss(
+    /// The real loss of each of the latest periods of `past`. Those of `known` before `changed_from` stand.
+    pub(super) fn losses_as_held(
         &self,
-        mut newest_first: impl Iterator<Item = Move>,
+        past: &[Move],
+        known: &[AsHeld],
+        changed_from: Time,
         table: &SeriesTable,
-    ) -> Option<TimedLoss> {
-        let Move { time, loss, .. } = newest_first.find(|entry| !entry.is_gap)?;
-        let start = newest_first.map(|entry| entry.time).find(|&start| start < time);
-        let at_start = |start: Time| {
-            let members = self.members(table)?;
-            let (columns, values) = (members.columns(start), self.values_at(&members, start));
-            let period = Period { name: time, is_gap: false };
-            Some(book_moves(&members, &columns, self.layout.active_legs(), &values, &[period]).last()?.loss)
-        };
-        Some(TimedLoss {
-            time,
-            loss: start.filter(|_| self.layout.has_quantities()).and_then(at_start).unwrap_or(loss),
-        })
+    ) -> Vec<AsHeld> {
+        let members = self.members(table);
+        let periods = past.chunk_by(|left, right| left.time == right.time).rev().filter_map(<[Move]>::last);
+        let mut periods = periods.copied().take(HELD_PERIODS + 1).peekable();
+        let mut held = Vec::new();
+        while let Some(entry) = periods.next().filter(|_| held.len() < HELD_PERIODS) {
+            let known = known.iter().find(|known| known.time == entry.time).copied();
+            let real = |(start, members): (&Move, _)| self.real_loss(start.time, entry, members, table);
+            let loss = match known {
+                Some(known) if entry.time < changed_from => known.loss,
+                _ => periods
+                    .peek()
+                    .zip(members.as_ref())
+                    .map(real)
+                    .or(known.map(|it| it.loss).filter(|_| self.is_flat()))
+                    .unwrap_or(entry.loss),
+            };
+            held.push(AsHeld { time: entry.time, loss, es: known.map_or(0.0, |known| known.es) });
+        }
+        held.reverse();
+        held
     }
 
-    /// Takes the real loss from `past`, and returns what `held`, the loss on the positions of the time, is now.
-    pub(super) fn follow_real_loss(
+    /// `entry` is its history's move in the period that follows `start`.
+    pub(super) fn real_loss(&self, start: Time, entry: Move, members: &Members<'_>, table: &SeriesTable) -> f64 {
+        let at_start = || {
+            let (columns, values) = (members.columns(start), self.values_at(members, start));
+            let period = Period { name: entry.time, is_gap: entry.is_gap };
+            book_moves(members, &columns, self.layout.active_legs(), &values, &[period])
+                .last()
+                .map_or(0.0, |it| it.loss)
+        };
+        let present = if self.layout.has_quantities() { at_start() } else { entry.loss };
+        present + self.sales.loss((start, entry.time), table, members.grid)
+    }
+
+    /// A flat book has no members to close its periods, so what it has sold does that.
+    pub(super) fn close_flat_period(
         &mut self,
-        past: &[Move],
-        held: Option<TimedLoss>,
-        table: &SeriesTable,
-    ) -> Option<f64> {
-        let new = self.real_loss(past.iter().rev().copied(), table);
-        let (old, new) = (std::mem::replace(&mut self.real_loss, new), new?);
-        let Some(held) = held.filter(|held| held.time == new.time) else { return Some(new.loss) };
-        // There is no old loss after a trade, which changes nothing that has been lost.
-        Some(held.loss + old.map_or(0.0, |old| new.loss - old.loss))
+        member: usize,
+        own: usize,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        let (Some(grid), member) = (self.grid(table), &table.all()[member]) else { return };
+        let Some(time) = member.risk.history().moves_newest_first().next().map(|newest| newest.time) else { return };
+        let stretch @ (closed, period): Stretch = (self.progress.closed, grid.locate(member, time).0);
+        if period > closed {
+            let loss = self.sales.loss(stretch, table, grid);
+            self.progress.closed = period;
+            self.reset_open_period(&Members { series: Vec::new(), grid }, &[], false);
+            table.edit(own).risk.close_flat_period(period, loss, context);
+        }
     }
 }

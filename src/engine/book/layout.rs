@@ -5,7 +5,8 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -15,11 +16,19 @@ use crate::{
 };
 
 /// How much of an instrument is held.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Size {
     pub amount: f64,
     /// The quantity times the multiplier.
     pub units: f64,
+}
+
+impl Size {
+    pub const ZERO: Self = Self { amount: 0.0, units: 0.0 };
+
+    pub fn plus(self, weight: f64, other: Self) -> Self {
+        Self { amount: net(self.amount, weight * other.amount), units: net(self.units, weight * other.units) }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -44,7 +53,7 @@ pub struct Part {
 #[derive(Debug, Clone, Default)]
 pub struct Layout {
     pub inputs: Vec<SmolStr>,
-    /// For each input, whether its settings make an amount of it a sensitivity and not money held.
+    /// For each input of a leg, whether its settings make an amount of it a sensitivity and not money held.
     pub is_sensitivity: Vec<bool>,
     pub legs: Vec<Leg>,
     pub parts: Vec<Part>,
@@ -92,8 +101,7 @@ impl<'a> Flattener<'a> {
             let (weight, legs) = self.legs_of(name, position);
             for (&key, size) in legs.iter() {
                 let sum = flat.entry(key).or_default();
-                *sum =
-                    Size { amount: net(sum.amount, weight * size.amount), units: net(sum.units, weight * size.units) };
+                *sum = sum.plus(weight, *size);
             }
         }
         self.known.entry(book).insert_entry(flat.into()).get().clone()
@@ -103,7 +111,7 @@ impl<'a> Flattener<'a> {
         let (flat, mut layout) = (self.flatten(book), Layout::default());
         let (mut input_indices, mut leg_indices) = (HashMap::default(), HashMap::default());
         for is_active in [true, false] {
-            for (&(name, fx), &size) in flat.iter().filter(|(_, size)| (**size != Size::default()) == is_active) {
+            for (&(name, fx), &size) in flat.iter().filter(|(_, size)| (**size != Size::ZERO) == is_active) {
                 let mut input = |name: &'a str| {
                     *input_indices.entry(name).or_insert_with(|| {
                         layout.inputs.push(name.into());
@@ -141,6 +149,13 @@ impl Layout {
 
     pub fn active_legs(&self) -> &[Leg] {
         &self.legs[..self.active_legs]
+    }
+
+    /// Makes inputs of those of `names` that are none yet.
+    pub fn also_read<'a>(&mut self, names: impl Iterator<Item = &'a SmolStr>) {
+        let known: HashSet<&SmolStr> = self.inputs.iter().collect();
+        let more: Vec<SmolStr> = names.filter(|name| !known.contains(name)).cloned().collect();
+        self.inputs.extend(more);
     }
 
     /// Whether what it holds changes in value with prices.

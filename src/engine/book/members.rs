@@ -26,6 +26,9 @@ pub struct Change {
     pub change: f64,
 }
 
+/// The periods after the first of these, up to the second.
+pub type Stretch = (Time, Time);
+
 /// How a book cuts time.
 #[derive(Debug, Clone, Copy)]
 pub struct Grid<'a> {
@@ -83,6 +86,15 @@ impl Grid<'_> {
         (calendar.period_of(time, self.length), calendar.period_end(time, self.length))
     }
 
+    /// The period from which a member has changed, if that is from the time `changed_from` on.
+    pub fn period_of_change(&self, member: &Series, changed_from: Time) -> Time {
+        match changed_from {
+            Time::MAX => Time::MAX,
+            _ if changed_from <= Time::MIN + Span(1) => Time::MIN,
+            _ => self.calendar(member).period_of(changed_from, self.length),
+        }
+    }
+
     /// `moves` by period. Overnight gaps are a part of a day's loss.
     pub fn changes<'a>(
         &'a self,
@@ -101,6 +113,16 @@ impl Grid<'_> {
         self.changes(member, member.open_moves_newest_first().chain(member.risk.history().moves_newest_first()))
     }
 
+    /// A member's change over some periods. With `is_confirmed`, one wrong mark cannot make it.
+    pub fn change(&self, member: &Series, (after, until): Stretch, is_confirmed: bool) -> f64 {
+        let sampling = member.sampling();
+        let open = member.sampler.open_loss(sampling).filter(|_| is_confirmed);
+        let confirmed = open.map(|open| sampling.additive_change(member.risk.kind(), open.confirmed.unwrap_or(0.0)));
+        let changes = self.newest_first(member).take_while(|it| it.period.name > after).enumerate();
+        let within = changes.filter(|(_, it)| it.period.name <= until);
+        within.map(|(age, it)| confirmed.filter(|_| age == 0).unwrap_or(it.change)).sum()
+    }
+
     /// Whether the closed moves of both fall in the same periods. It may say no although they do.
     pub fn dates_alike(&self, one: &Series, other: &Series) -> bool {
         one.risk.history().has_times_of(other.risk.history())
@@ -117,8 +139,7 @@ impl Members<'_> {
     /// An input's price at the end of that period.
     fn price(&self, input: usize, period: Time) -> Option<f64> {
         let member = self.series[input].filter(|member| member.sampling().is_relative(member.risk.kind()))?;
-        let since = self.grid.newest_first(member).take_while(|change| change.period.name > period);
-        Some(member.sampler.newest()?.value / since.map(|change| change.change).sum::<f64>().exp())
+        Some(member.sampler.newest()?.value / self.grid.change(member, (period, Time::MAX), false).exp())
     }
 
     /// The money that `size` of a leg stands for at the end of that period. `None` if a price for that is missing.

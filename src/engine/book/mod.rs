@@ -13,18 +13,21 @@
 //! | `update` | Closing periods, and restating those that changed |
 //! | `progress` | When an update is worth making |
 //! | `open` | The loss so far in the open period |
-//! | `held` | What was really lost in the latest closed one |
+//! | `held`, `sales` | What was really lost in the latest periods, on the positions of the time |
+//! | `es_log` | ES at the previous day's close |
 //! | `status` | What is unpriced or stale |
 //! | `valuation`, `stress` | What readers ask: contributions, the worst periods and scenarios |
 
 mod calendar;
 mod columns;
+mod es_log;
 mod held;
 mod layout;
 mod members;
 mod open;
 mod pricing;
 mod progress;
+mod sales;
 mod status;
 mod stress;
 mod update;
@@ -34,15 +37,16 @@ use std::sync::{Arc, OnceLock};
 
 use calendar::Weight;
 pub(super) use layout::{Flattener, Layout};
-use members::{Grid, Members, look_up};
+use members::{Grid, Members, length_for, look_up};
 use open::OpenTotals;
 use progress::Readiness;
+pub use sales::Sales;
 use smol_str::SmolStr;
 pub use stress::StressResult;
 pub use valuation::{EsChange, Exposure, Holding, Valuation};
 
 use super::{
-    Positions, SeriesTable, TimedLoss,
+    Positions, SeriesTable,
     facts::{BookFacts, EsLog},
 };
 use crate::time::{Span, Time};
@@ -54,8 +58,8 @@ pub struct Book {
     layout: Arc<Layout>,
     /// The money in each leg that the book's losses are for. `None` if they are for other positions.
     values: Option<Vec<f64>>,
-    /// Its latest loss on the present positions, at the prices of that period's start. `None` after a trade.
-    real_loss: Option<TimedLoss>,
+    /// Shared, since a reader's copy of the book never changes them.
+    sales: Arc<Sales>,
     /// The length of its periods, once a member has one.
     length: Option<Span>,
     /// For each input, what it matters to the calendar.
@@ -76,14 +80,16 @@ pub struct Book {
 
 impl Book {
     /// It holds nothing until it is given a layout.
-    pub(super) fn restore(BookFacts { name, positions, values, es_log, traded_at, day_ends }: BookFacts) -> Self {
+    pub(super) fn restore(
+        BookFacts { name, positions, values, es_log, sales, traded_at, day_ends }: BookFacts,
+    ) -> Self {
         let (layout, weights, progress, open, unpriced, valuation) = Default::default();
         Self {
             name,
             positions: positions.into(),
             layout,
             values,
-            real_loss: None,
+            sales: sales.into(),
             length: None,
             weights,
             reweigh_at: 0,
@@ -108,16 +114,47 @@ impl Book {
 
     pub(super) fn facts(&self) -> BookFacts {
         let (name, positions, values) = (self.name.clone(), (*self.positions).clone(), self.values.clone());
-        BookFacts { name, positions, values, es_log: self.es_log, traded_at: self.traded_at, day_ends: self.day_ends }
+        BookFacts {
+            name,
+            positions,
+            values,
+            es_log: self.es_log,
+            sales: (*self.sales).clone(),
+            traded_at: self.traded_at,
+            day_ends: self.day_ends,
+        }
+    }
+
+    pub(super) fn holds(&self, layout: &Layout) -> bool {
+        layout.holds_the_same_as(&self.layout)
+    }
+
+    /// Whether it has yet to be given its first positions.
+    pub(super) fn is_new(&self) -> bool {
+        self.values.is_none() && self.traded_at.is_none() && self.is_flat()
+    }
+
+    /// Call before it trades to `layout`, so that what it has lost so far stays lost.
+    pub(super) fn record_trade(&mut self, layout: &Layout, now: Time, table: &mut SeriesTable) {
+        let Some(own) = table.position(&self.name).filter(|_| !self.holds(layout)) else { return };
+        let risk = &table.all()[own].risk;
+        let coarsest = || look_up(layout.active_inputs(), table).into_iter().flatten().filter_map(length_for).max();
+        if let Some(length) = self.length.or(risk.horizon()).or_else(coarsest) {
+            let (grid, closed) =
+                (Grid { length, settings: risk.settings() }, risk.as_held().last().map_or(Time::MIN, |it| it.time));
+            Arc::make_mut(&mut self.sales).record([&self.layout, layout], closed, now, table, grid);
+        }
+        table.edit(own).risk.begin_trade();
     }
 
     /// `traded_at` is the clock, if a change in what it holds is a trade and so outdates its losses.
-    pub(super) fn set_layout(&mut self, layout: Layout, traded_at: Option<Time>) {
-        if !layout.holds_the_same_as(&self.layout) {
+    pub(super) fn set_layout(&mut self, mut layout: Layout, traded_at: Option<Time>) {
+        layout.also_read(self.sales.names());
+        if !self.holds(&layout) {
             self.traded_at = traded_at.or(self.traded_at);
             self.values.take_if(|values| traded_at.is_some() || values.len() != layout.active_legs().len());
             (self.progress, self.open) = (Readiness::new(layout.active_inputs().len()), OpenTotals::default());
-            (self.weights, self.reweigh_at, self.real_loss) = (Arc::default(), 0, None);
+            (self.weights, self.reweigh_at) = (Arc::default(), 0);
         }
         self.layout = layout.into();
         self.outdate_status();
@@ -142,8 +179,13 @@ impl Book {
 
     /// The inputs that bear on its losses, once it has periods.
     fn members<'a>(&self, table: &'a SeriesTable) -> Option<Members<'a>> {
-        let grid = Grid { length: self.length?, settings: table.get(&self.name)?.risk.settings() };
-        Some(Members { series: look_up(self.layout.active_inputs(), table), grid })
+        Some(Members { grid: self.grid(table)?, series: look_up(self.layout.active_inputs(), table) })
+    }
+
+    /// A flat book keeps the periods that it had.
+    fn grid<'a>(&self, table: &'a SeriesTable) -> Option<Grid<'a>> {
+        let risk = &table.get(&self.name)?.risk;
+        Some(Grid { length: self.length.or(risk.horizon())?, settings: risk.settings() })
     }
 
     pub fn name(&self) -> &str {

@@ -1,9 +1,12 @@
 //! A book's loss so far in its open period, kept up to date at the cost of the legs that a record touches.
 
+use foldhash::HashMap;
+use smol_str::SmolStr;
+
 use super::{
     Book,
     calendar::{GIVEN_UP_AFTER, Period, Profile},
-    members::{Grid, Members, look_up},
+    members::{Grid, Members, Stretch, look_up},
     pricing::Pricing,
 };
 use crate::{
@@ -30,8 +33,12 @@ struct InputChange {
 
 #[derive(Debug, Clone)]
 pub struct OpenTotals {
-    /// It holds the moves of the periods after the first of these, up to the second.
-    span: (Time, Time),
+    /// The periods whose moves it holds.
+    span: Stretch,
+    /// The money in each leg when they began.
+    values: Vec<f64>,
+    /// What each instrument that was traded in them adds to the loss, and the sum of that. `None` until it is needed.
+    sold: Option<(HashMap<SmolStr, f64>, f64)>,
     inputs: Vec<InputChange>,
     /// The inputs whose latest records are not in the totals yet. Closes wait here, since most never need to be.
     outdated: Vec<usize>,
@@ -52,6 +59,8 @@ impl Default for OpenTotals {
     fn default() -> Self {
         Self {
             span: (Time::MAX, Time::MAX),
+            values: Vec::new(),
+            sold: None,
             inputs: Vec::new(),
             outdated: Vec::new(),
             legs: Vec::new(),
@@ -91,6 +100,7 @@ impl Book {
         let is_same = old.span.0 == span.0;
         self.open = OpenTotals {
             span,
+            values: self.values_at(members, span.0),
             inputs: vec![InputChange::default(); members.series.len()],
             outdated: (0..members.series.len()).collect(),
             legs: self.layout.active_legs().iter().map(|leg| (members.pricing(leg), [0.0; 2])).collect(),
@@ -114,10 +124,25 @@ impl Book {
         None
     }
 
+    /// An instrument that it has traded has changed.
+    pub(super) fn note_sold_change(&mut self, name: &SmolStr, table: &SeriesTable, grid: Grid<'_>) {
+        if let Some((old, sum)) = self.open.sold.as_mut().and_then(|(each, sum)| Some((each.get_mut(name)?, sum))) {
+            let new = self.sales.loss_on(name, self.open.span, true, table, grid);
+            *sum += new - std::mem::replace(old, new);
+        }
+    }
+
     /// Brings the totals up to date.
-    pub(super) fn catch_up(&mut self, own: usize, table: &SeriesTable) {
-        let Some(length) = self.length else { return };
-        let grid = Grid { length, settings: table.all()[own].risk.settings() };
+    fn catch_up(&mut self, own: usize, table: &SeriesTable) {
+        let risk = &table.all()[own].risk;
+        let Some(length) = self.length.or(risk.horizon()) else { return };
+        let (grid, span) = (Grid { length, settings: risk.settings() }, self.open.span);
+        self.open.sold.get_or_insert_with(|| {
+            let traded = self.sales.names().filter(|name| self.sales.has_any_after(name, span.0));
+            let each: Vec<_> = traded.map(|it| (it.clone(), self.sales.loss_on(it, span, true, table, grid))).collect();
+            let sum = each.iter().map(|part| part.1).sum::<f64>() + 0.0;
+            (each.into_iter().collect(), sum)
+        });
         for index in std::mem::take(&mut self.open.outdated) {
             self.open.inputs[index].is_current = true;
             if let Some(member) = table.get(&self.layout.inputs[index]) {
@@ -127,7 +152,7 @@ impl Book {
     }
 
     fn take_change(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
-        let (open, reach, values) = (&mut self.open, self.progress.reach(index)?, self.values.as_ref()?);
+        let (open, reach) = (&mut self.open, self.progress.reach(index)?);
         let (input, (after, until)) = (open.inputs.get_mut(index)?, open.span);
         if reach.period <= after && input.change == [0.0; 2] {
             return None;
@@ -156,7 +181,7 @@ impl Book {
         for &at in &self.layout.legs_reading[index] {
             let (leg, (pricing, old)) = (&self.layout.legs[at], &mut open.legs[at]);
             let (own, fx) = (open.inputs[leg.member].change, leg.fx.map_or([0.0; 2], |fx| open.inputs[fx].change));
-            let new = [0, 1].map(|reading| values[at] * pricing.unit_loss(own[reading], fx[reading]));
+            let new = [0, 1].map(|reading| open.values[at] * pricing.unit_loss(own[reading], fx[reading]));
             open.loss = [0, 1].map(|reading| open.loss[reading] + (new[reading] - old[reading]));
             *old = new;
         }
@@ -171,6 +196,10 @@ impl Book {
 
     pub(super) fn publish_open_loss(&mut self, own: usize, table: &mut SeriesTable) {
         self.catch_up(own, table);
+        let offset = self.open.sold.as_ref().map_or(0.0, |sold| sold.1);
+        if table.all()[own].risk.loss_offset() != offset {
+            table.edit(own).risk.set_loss_offset(offset);
+        }
         let shown = (self.open.loss[0] + 0.0, self.sound_open_loss().is_none(), self.open.marked_at);
         if table.all()[own].book.as_ref().is_some_and(|it| (it.open_loss, it.lacks_hedge, it.marked_at) != shown) {
             table.edit(own).book.iter_mut().for_each(|it| (it.open_loss, it.lacks_hedge, it.marked_at) = shown);
@@ -185,7 +214,7 @@ impl Book {
         table: &mut SeriesTable,
         context: &mut Context<'_>,
     ) {
-        self.catch_up(own, table);
+        self.publish_open_loss(own, table);
         (self.open.judge_at, self.open.unjudged) = (Time::MAX, None);
         let OpenTotals { span: (after, _), loss: [latest, confirmed], across_gaps, .. } = self.open;
         let marks = self.length.is_some_and(is_daily).then(|| {
@@ -228,7 +257,7 @@ impl Book {
     }
 
     /// Its loss in the open period, unless that waits for a hedge and so means nothing.
-    pub(in crate::engine) fn sound_open_loss(&self) -> Option<f64> {
+    fn sound_open_loss(&self) -> Option<f64> {
         (!self.open.lacks_hedge && self.open.alarming_since.is_none()).then_some(self.open.loss[1])
     }
 }

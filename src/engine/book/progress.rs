@@ -126,12 +126,9 @@ impl Book {
         if has_doubled || has_new_horizon || changed_from == Time::MIN {
             self.reweigh_at = 0;
         }
-        let changed = match member.sampler.newest() {
-            _ if changed_from == Time::MAX => Time::MAX,
-            Some(newest) if newest.time == changed_from => reach.map_or(Time::MIN, |reach| reach.period),
-            _ if changed_from <= Time::MIN + Span(1) => Time::MIN,
-            _ => grid.locate(member, changed_from).0,
-        };
+        let is_newest = member.sampler.newest().is_some_and(|newest| newest.time == changed_from);
+        let changed =
+            reach.filter(|_| is_newest).map_or_else(|| grid.period_of_change(member, changed_from), |it| it.period);
         let has_stepped = std::mem::replace(&mut input.reach, reach) != reach;
         let mut is_due = false;
         if let Some(reach) = reach.filter(|reach| has_stepped && reach.period > *closed) {
@@ -144,7 +141,6 @@ impl Book {
             is_due |= 2.0 * *moved >= *total_risk || usize::from(input.steps) > 2 * MOST_PENDING;
         }
         if changed <= *closed {
-            let is_newest = member.sampler.newest().is_some_and(|newest| newest.time == changed_from);
             self.progress.is_closed_marked |= (is_newest || has_stepped) && changed == *closed;
             self.progress.changed_from = self.progress.changed_from.min(changed);
         }

@@ -8,7 +8,7 @@ use super::{
     members::{Grid, Members, length_for, look_up},
 };
 use crate::{
-    engine::{Arrival, Context, Move, Outcome, Series, SeriesTable, facts::EsThen, risk::Cause},
+    engine::{Arrival, Context, Move, Outcome, Series, SeriesTable, facts::HELD_PERIODS, risk::Cause},
     returns::{Gap, Loss, is_daily},
     time::{Span, Time},
 };
@@ -30,7 +30,40 @@ struct Plan {
     is_reopened: bool,
 }
 
+/// Which periods an update may close.
+#[derive(Clone, Copy, PartialEq)]
+enum Closing {
+    None,
+    Complete,
+    /// No more input will come.
+    Final,
+}
+
 impl Book {
+    /// As [`Self::follow`], for a series that it may have traded.
+    pub(in crate::engine) fn follow_sold(
+        &mut self,
+        member: usize,
+        changed_from: Time,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        let series = &table.all()[member];
+        if !self.sales.has_any_after(series.name(), Time::MIN) {
+            return;
+        }
+        let Some((own, grid)) = table.position(&self.name).zip(self.grid(table)) else { return };
+        Arc::make_mut(&mut self.sales).settle_prices(series, grid);
+        self.note_sold_change(series.name(), table, grid);
+        let changed = grid.period_of_change(series, changed_from);
+        if changed <= self.progress.closed {
+            self.progress.changed_from = self.progress.changed_from.min(changed);
+        }
+        if self.is_flat() {
+            self.close_flat_period(member, own, table, context);
+        }
+    }
+
     /// Takes note that the input at `index` has changed from `changed_from` on, or has closed a period.
     pub(in crate::engine) fn follow(
         &mut self,
@@ -50,7 +83,7 @@ impl Book {
         }
         let mark = self.note_change(index, series, grid);
         if is_due {
-            self.update(table, false, context);
+            self.update(table, Closing::Complete, context);
         }
         if let Some(time) = mark.filter(|_| !context.arrival.warm_start) {
             self.judge_open_loss(time, own, table, context);
@@ -69,12 +102,15 @@ impl Book {
             || has_unseen_steps && clock.is_some()
             || clock.is_some_and(|now| self.progress.deadline <= now)
         {
-            self.update(table, has_ended, context);
+            self.update(table, if has_ended { Closing::Final } else { Closing::Complete }, context);
         }
         if self.is_status_outdated {
-            if (has_ended || clock.is_some()) && self.has_drifted(0.0, table) {
-                self.revalue(table, context);
-                self.log_close(self.progress.closed, &table.all()[own]);
+            if has_ended || clock.is_some() {
+                if self.has_drifted(0.0, table) {
+                    self.revalue(table, context);
+                    self.log_close(self.progress.closed, false, &table.all()[own]);
+                }
+                self.make_log_exact(table);
             }
             self.update_status(table, context);
             let series = table.edit(own);
@@ -88,34 +124,11 @@ impl Book {
         }
     }
 
-    /// As [`Self::settle`], after its positions have changed. `open_loss` is what it had lost in the open period until then.
-    pub(in crate::engine) fn settle_trade(
-        &mut self,
-        open_loss: Option<f64>,
-        table: &mut SeriesTable,
-        context: &mut Context<'_>,
-    ) {
-        if let Some(own) = table.position(&self.name).filter(|_| self.values.is_none()) {
-            let closed = table.all()[own].risk.history().newest_time();
-            let was_flat = closed.is_some() && self.was_flat(&table.all()[own]);
-            self.update(table, false, context);
-            self.catch_up(own, table);
-            // What it has lost so far stays lost, and it cannot lose on what it did not hold.
-            let risk = &mut table.edit(own).risk;
-            let is_same_period =
-                was_flat || self.is_flat() || closed.is_some() && risk.history().newest_time() == closed;
-            let offset = open_loss.zip(self.sound_open_loss()).filter(|_| is_same_period).map(|(old, new)| old - new);
-            risk.offset_loss(offset.unwrap_or(0.0));
-        }
-        self.settle(table, false, context);
-    }
-
     /// Finds its place among its members after a restart, and changes none of its losses.
     pub(in crate::engine) fn resume(&mut self, table: &mut SeriesTable) {
         let Some(own) = table.position(&self.name) else { return };
         if self.values.is_some() {
-            self.plan(own, table, Default::default(), false, false);
-            self.real_loss = self.real_loss(table.all()[own].risk.history().moves_newest_first(), table);
+            self.plan(own, table, Default::default(), Closing::None);
             self.publish_open_loss(own, table);
             self.measure_coverage(own, table);
             // The first input finds a period that is waiting, and gives it a deadline.
@@ -123,52 +136,41 @@ impl Book {
         }
     }
 
-    fn update(&mut self, table: &mut SeriesTable, has_ended: bool, context: &mut Context<'_>) {
+    fn update(&mut self, table: &mut SeriesTable, closing: Closing, context: &mut Context<'_>) {
         let Some(own) = table.position(&self.name) else { return };
-        let Plan { restated, added, is_reopened } = self.plan(own, table, context.arrival, has_ended, true);
-        if restated.is_none() && self.real_loss.is_none() {
-            self.real_loss = self.real_loss(table.all()[own].risk.history().moves_newest_first(), table);
+        let changed_from = self.progress.changed_from;
+        let Plan { restated, added, is_reopened } = self.plan(own, table, context.arrival, closing);
+        if restated.is_some() || changed_from <= self.progress.closed && !self.sales.is_empty() {
+            self.restate(restated, changed_from, is_reopened, own, table, context);
         }
-        if restated.is_none() && added.is_empty() {
-            return;
-        }
+        let Some(&newest) = added.last() else { return };
         self.outdate_status();
-        if let Some((moves, cause)) = restated {
-            let (held, real) = (table.all()[own].risk.last_loss(), self.real_loss);
-            let as_held = self.follow_real_loss(&moves, held, table);
-            let risk = &mut table.edit(own).risk;
-            risk.assume_horizon(self.length.or(risk.horizon()));
-            if self.is_flat() {
-                let time = context.arrival.clock.unwrap_or_default();
-                risk.end_alarms(Outcome::FellBack, time, context);
-            }
-            let reopened = held.zip(real).filter(|_| is_reopened);
-            reopened.iter().for_each(|(held, _)| risk.reopen(held.time, self.progress.closed + Span(1)));
-            risk.restate_book(moves, as_held, cause, context);
-            reopened.iter().for_each(|(held, real)| risk.resume_period(held.loss, held.loss - real.loss));
-        }
         if !table.all()[own].risk.is_within_limits() {
             self.measure_coverage(own, table);
         }
-        let Some(&newest) = added.last() else { return };
-        let past = table.all()[own].risk.history().moves_newest_first();
-        self.real_loss = self.real_loss(added.iter().rev().copied().chain(past), table);
-        let risk = &mut table.edit(own).risk;
-        for entry in added {
-            let step = Loss::plain(entry.time, entry.loss);
+        for (index, &entry) in added.iter().enumerate() {
+            let start =
+                table.all()[own].risk.history().moves_newest_first().map(|it| it.time).find(|&it| it < entry.time);
+            let ends_period = added.get(index + 1).is_none_or(|next| next.time > entry.time);
+            let is_rough = self.layout.has_quantities() || !self.sales.is_empty();
+            let start = start.filter(|_| is_rough && ends_period && added.len() - index <= HELD_PERIODS);
+            let real = start.and_then(|start| Some(self.real_loss(start, entry, &self.members(table)?, table)));
+            let (risk, step) = (&mut table.edit(own).risk, Loss::plain(entry.time, entry.loss));
+            risk.set_loss_offset(real.map_or(0.0, |real| real - entry.loss));
             if entry.is_gap {
                 let since = risk.history().newest_time().unwrap_or(entry.time);
                 risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
             } else {
-                if let Some(real) = self.real_loss.filter(|real| real.time == entry.time) {
-                    risk.offset_loss(real.loss - entry.loss);
-                }
                 risk.observe(&step, self.length, context);
                 if entry != newest {
                     risk.check_limits_on_data(entry.time, false, context);
                     context.observer.observed(risk);
                 }
             }
+        }
+        let held = table.all()[own].risk.as_held();
+        if held.len() == HELD_PERIODS && !self.sales.is_empty() {
+            Arc::make_mut(&mut self.sales).forget_through(held[0].time - Span(1));
         }
         let tolerance = match self.length.is_some_and(is_daily) {
             _ if self.layout.active_legs().len() > SMALL_BOOK || context.arrival.warm_start => LARGE_DRIFT,
@@ -178,7 +180,7 @@ impl Book {
         if self.has_drifted(tolerance, table) {
             self.revalue(table, context);
         }
-        self.log_close(newest.time, &table.all()[own]);
+        self.log_close(newest.time, tolerance > 0.0 && self.layout.has_quantities(), &table.all()[own]);
         if !newest.is_gap {
             let risk = &mut table.edit(own).risk;
             risk.check_limits_on_data(newest.time, false, context);
@@ -186,19 +188,44 @@ impl Book {
         }
     }
 
-    fn log_close(&mut self, time: Time, series: &Series) {
-        let log = &mut self.es_log;
-        if log.at_last_close.is_some_and(|last| last.time.floor(Span::DAY) < time.floor(Span::DAY)) {
-            log.at_previous_day = log.at_last_close;
+    /// Gives its series the new past, if there is one, and what it has really lost.
+    fn restate(
+        &mut self,
+        restated: Option<(Vec<Move>, Cause)>,
+        changed_from: Time,
+        is_reopened: bool,
+        own: usize,
+        table: &mut SeriesTable,
+        context: &mut Context<'_>,
+    ) {
+        let risk = &table.all()[own].risk;
+        let (is_same_past, known) = (restated.is_none(), risk.as_held());
+        let (moves, cause) = restated.unwrap_or_else(|| (risk.history().moves(), Cause::Correction));
+        // The times of a flat book's zeros mean nothing, so its periods are those that it remembers.
+        let remembered: Vec<Move> = known.iter().map(|it| Move { time: it.time, loss: 0.0, is_gap: false }).collect();
+        let as_held =
+            self.losses_as_held(if self.is_flat() { &remembered } else { &moves }, known, changed_from, table);
+        if is_same_past && as_held == known {
+            return;
         }
-        log.at_last_close =
-            series.risk.monitors()[0].risk().map(|risk| EsThen { time, es: risk.es, moved_by_trades: 0.0 });
+        self.outdate_status();
+        let reopened = known.last().map(|last| last.time).filter(|_| is_reopened);
+        let risk = &mut table.edit(own).risk;
+        risk.assume_horizon(self.length.or(risk.horizon()));
+        if self.is_flat() {
+            risk.end_alarms(Outcome::FellBack, context.arrival.clock.unwrap_or_default(), context);
+        }
+        reopened.into_iter().for_each(|time| risk.reopen(time, self.progress.closed + Span(1)));
+        risk.restate_book(moves, as_held, cause, context);
+        if !risk.is_within_limits() {
+            self.measure_coverage(own, table);
+        }
     }
 
     /// Applies the prices of the latest close to its quantities.
     fn revalue(&mut self, table: &mut SeriesTable, context: &mut Context<'_>) {
         self.values = None;
-        self.update(table, false, context);
+        self.update(table, Closing::None, context);
     }
 
     /// The money in each active leg at the end of the period `closed`, or at the latest prices if none has.
@@ -233,8 +260,8 @@ impl Book {
             .map(|it| it.max(own.sampling().stated_bar().unwrap_or_default()))
     }
 
-    /// With `may_close`, also decides which periods close. Without, it only takes stock.
-    fn plan(&mut self, own: usize, table: &SeriesTable, arrival: Arrival, has_ended: bool, may_close: bool) -> Plan {
+    fn plan(&mut self, own: usize, table: &SeriesTable, arrival: Arrival, closing: Closing) -> Plan {
+        let (may_close, has_ended) = (closing != Closing::None, closing == Closing::Final);
         let (own, layout) = (&table.all()[own], self.layout.clone());
         let (history, series) = (own.risk.history(), look_up(layout.active_inputs(), table));
         let is_weighing = own.risk.count() >= self.reweigh_at || self.values.is_none();
@@ -327,11 +354,16 @@ impl Book {
 
     /// A flat book has no risk, which is a window of zeros. One whose members are all unknown has no figures.
     fn plan_without_members(&mut self, own: &Series) -> Plan {
-        let (legs, settings) = (self.layout.active_legs(), own.risk.settings());
+        let (layout, settings) = (self.layout.clone(), own.risk.settings());
+        let legs = layout.active_legs();
         let is_flat = legs.is_empty();
         let zeros = settings.levels.iter().map(|&level| settings.warm_up(level)).max().filter(|_| is_flat).unwrap_or(0);
         let was_current = self.values.replace(legs.iter().map(|leg| leg.size.amount).collect()).is_some();
         (self.progress.deadline, self.open) = (Time::MAX, Default::default());
+        if let Some(length) = own.risk.horizon().filter(|_| is_flat) {
+            self.progress.closed = own.risk.as_held().last().map_or(Time::MIN, |last| last.time);
+            self.reset_open_period(&Members { series: Vec::new(), grid: Grid { length, settings } }, &[], false);
+        }
         let (end, step) = (own.last_time().unwrap_or_default(), own.risk.horizon().unwrap_or(Span::DAY));
         let zero = |age: usize| Move { time: end - step.times(age as i64), loss: 0.0, is_gap: false };
         let is_as_it_should_be = was_current && (is_flat || own.risk.history().losses.is_empty());

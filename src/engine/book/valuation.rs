@@ -13,7 +13,7 @@ use super::{
     stress::{self, StressResult},
 };
 use crate::{
-    engine::{Monitor, Move, Position, Rules, SeriesTable, SharedSeries},
+    engine::{Monitor, Position, Rules, SeriesTable, SharedSeries},
     stats::{Level, Risk, arithmetic::dot},
     time::{Span, Time},
 };
@@ -179,8 +179,7 @@ impl<'a> Study<'a> {
         let window = risk.history().timed(risk.settings().window);
         let (first, moves) = (window.first().map_or(Time::MAX, |first| first.time), risk.history().moves());
         let (earlier, within) = moves.split_at(moves.partition_point(|entry| entry.time < first));
-        let ends_period = |moves: &[Move]| Period { name: moves[0].time, is_gap: moves.iter().all(|it| it.is_gap) };
-        let periods: Vec<Period> = within.chunk_by(|left, right| left.time == right.time).map(ends_period).collect();
+        let periods = Period::of_moves(within);
         let is_whole = risk.count() == risk.history().losses.len() as u64 && !members.have_forgotten();
         let start = earlier.last().map_or(if is_whole { Time::MIN } else { first - Span(1) }, |last| last.time);
         let columns = members.columns(start);

@@ -8,6 +8,7 @@ use crate::{
 
 /// A breach that has grown this many times since it was acknowledged is a new one.
 const WORSENING: f64 = 1.25;
+const REMEMBERED_EVENTS: usize = 32;
 
 impl RiskState {
     /// The limit in force, which an operator may have raised for a while.
@@ -58,12 +59,22 @@ impl RiskState {
     fn check_period_limits(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
         self.limits.resize_with(Measure::ALL.len(), LimitStatus::default);
         let is_over = self.limit(Measure::Loss).is_some_and(|limit| self.period_loss > limit);
-        let status = &mut self.limits[Measure::Loss as usize];
-        // Each period that loses more than the limit is a breach of its own.
-        if !std::mem::replace(&mut status.is_period_open, is_open) && is_over {
-            status.state = status.state.min(LimitState::Warning);
+        if !std::mem::replace(&mut self.limits[Measure::Loss as usize].is_period_open, is_open) && is_over {
+            self.begin_another_breach();
         }
         self.check_limits(time, context);
+    }
+
+    /// Each period that loses more than the limit is a breach of its own.
+    pub(super) fn begin_another_breach(&mut self) {
+        if let Some(status) = self.limits.get_mut(Measure::Loss as usize) {
+            status.state = status.state.min(LimitState::Warning);
+        }
+    }
+
+    /// Whether the loss that the limit was last held against is of a period that had not closed.
+    pub(super) fn is_period_open(&self) -> bool {
+        self.limit_status(Measure::Loss).is_some_and(|status| status.is_period_open)
     }
 
     pub(in crate::engine) fn check_limits(&mut self, time: Time, context: &mut Context<'_>) {
@@ -98,8 +109,13 @@ impl RiskState {
     }
 
     fn change_limit_state(&mut self, next: LimitState, reading: LimitReading, time: Time, context: &mut Context<'_>) {
-        let event = self.limit_state(reading.measure).report(next, reading).map(|detail| self.event(time, detail));
+        let mut event = self.limit_state(reading.measure).report(next, reading).map(|detail| self.event(time, detail));
         let status = &mut self.limits[reading.measure as usize];
+        if let Some(event) = &mut event {
+            event.id = event.id.unlike(|id| status.told.contains(id));
+            status.told.drain(..(status.told.len() + 1).saturating_sub(REMEMBERED_EVENTS));
+            status.told.push(event.id.clone());
+        }
         (status.state, status.acknowledged_share, status.breach_id) = (next, None, None);
         if next == LimitState::Breached {
             (status.breach_id, status.last_breach) = (event.as_ref().map(|it| it.id.clone()), context.arrival.clock);

@@ -1,6 +1,7 @@
 //! One series' losses, and everything that is judged from them.
 
 mod alarms;
+mod held;
 mod limits;
 mod restate;
 mod sanity;
@@ -18,7 +19,7 @@ use smol_str::SmolStr;
 
 use super::{
     CHARTED, Context, Detail, Event, EventSettings, History, LimitStatus, Measure, Monitor, Settings, TimedLoss,
-    facts::ShockRecord,
+    facts::{AsHeld, ShockRecord},
 };
 use crate::{
     record::Kind,
@@ -68,8 +69,9 @@ pub struct RiskState {
     /// The share of a book's risk that its figures leave out.
     pub(super) unpriced_share: f64,
     shocks: ShockRecord,
-    /// What a book lost in its latest period, since its history is on today's positions.
-    loss_as_held: Option<f64>,
+    as_held: Vec<AsHeld>,
+    /// A loss that a book had before it sold is no shock unless it is one against this ES too.
+    es_before_trades: f64,
     needs_review: bool,
 }
 
@@ -103,7 +105,8 @@ impl RiskState {
             limits: Vec::new(),
             unpriced_share: 0.0,
             shocks: ShockRecord::default(),
-            loss_as_held: None,
+            as_held: Vec::new(),
+            es_before_trades: 0.0,
             needs_review: false,
             settings,
         };
@@ -137,16 +140,16 @@ impl RiskState {
             self.restate(self.history.moves(), Cause::Revision, context);
         }
         let factor = self.learn_shape(loss);
+        let books_es = self.is_book.then(|| self.es_in_period());
         let standing = self.analyse(loss, factor, context);
-        if self.is_book {
+        self.end_period(loss.loss);
+        if let Some(es) = books_es {
+            self.keep_as_held(loss.time, es);
             self.anchor_forecast(false);
         }
         self.check_sanity(loss.time, horizon, context);
-        self.end_period(loss.loss);
         // A book checks its limits itself, once it has revalued its quantities.
-        if self.is_book {
-            self.loss_as_held = Some(self.period_loss);
-        } else {
+        if !self.is_book {
             self.check_limits_on_data(loss.time, false, context);
         }
         standing
@@ -164,6 +167,9 @@ impl RiskState {
         }
         let standing = self.analyse_gap(&loss, since, context);
         self.end_period(loss.loss);
+        if self.is_book {
+            self.keep_as_held(loss.time, self.es_in_period());
+        }
         self.check_limits_on_data(loss.time, false, context);
         standing
     }
@@ -177,16 +183,6 @@ impl RiskState {
     pub(super) fn reopen(&mut self, time: Time, period: Time) {
         self.carry_shock_over(time, period);
         self.limits.get_mut(Measure::Loss as usize).into_iter().for_each(|status| status.is_period_open = true);
-    }
-
-    /// A book's reopened period goes on from its `loss`, of which `offset` was on positions that it no longer has.
-    pub(super) fn resume_period(&mut self, loss: f64, offset: f64) {
-        (self.period_loss, self.loss_offset) = (loss, self.loss_offset + offset);
-    }
-
-    /// A book has lost more in its open period, by `offset`, than its positions show at their present worth.
-    pub(super) fn offset_loss(&mut self, offset: f64) {
-        (self.open_day, self.loss_offset) = (None, self.loss_offset + offset);
     }
 
     /// The open period has a new mark.
@@ -345,7 +341,7 @@ impl RiskState {
 
     /// The loss of the latest period that has closed, which for a book is on what it held then.
     pub fn last_loss(&self) -> Option<TimedLoss> {
-        self.history.last().map(|last| TimedLoss { loss: self.loss_as_held.unwrap_or(last.loss), ..last })
+        self.as_held.last().map(|&AsHeld { time, loss, .. }| TimedLoss { time, loss }).or(self.history.last())
     }
 
     pub fn history(&self) -> &History {

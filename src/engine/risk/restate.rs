@@ -6,16 +6,19 @@
 
 use std::sync::Arc;
 
-use super::RiskState;
+use super::{RiskState, held::really_lost};
 use crate::{
     engine::{
         Arrival, BreakEvidence, Context, Detail, Event, History, Measure, Monitor, Move, Outcome, Settings, TimedLoss,
-        facts::{LevelRecord, ShockState::Stands},
+        facts::{AsHeld, LevelRecord, ShockState::Stands},
     },
     returns::Loss,
     stats::detector::Direction,
     time::{Span, Time},
 };
+
+/// A book's shock is withdrawn only if a correction leaves less than this share of its loss.
+const EASED: f64 = 0.9;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -65,18 +68,18 @@ impl RiskState {
     /// Replaces the past with `moves`.
     #[cold]
     pub(in crate::engine) fn restate(&mut self, moves: Vec<Move>, cause: Cause, context: &mut Context<'_>) {
-        self.restate_book(moves, self.loss_as_held, cause, context);
+        self.restate_book(moves, self.as_held.clone(), cause, context);
     }
 
-    /// As [`Self::restate`]. `as_held` is what was really lost in the latest period, if that is known apart.
+    /// As [`Self::restate`]. `as_held` is what a book really lost in the latest periods.
     pub(in crate::engine) fn restate_book(
         &mut self,
-        mut moves: Vec<Move>,
-        as_held: Option<f64>,
+        moves: Vec<Move>,
+        as_held: Vec<AsHeld>,
         cause: Cause,
         context: &mut Context<'_>,
     ) {
-        let (mut old_moves, was_held) = (self.history.moves(), std::mem::replace(&mut self.loss_as_held, as_held));
+        let (old_moves, was_held) = (self.history.moves(), std::mem::replace(&mut self.as_held, as_held));
         // What it has forgotten still counts, unless nothing of the past is left.
         let forgotten = if moves.is_empty() { 0 } else { self.count - self.history.losses.len() as u64 };
         let changed = changed_times(&old_moves, &moves);
@@ -106,22 +109,23 @@ impl RiskState {
             self.withdraw_alarms(old, &new, time, context);
         }
         self.take_over(&new, old.as_ref(), changed.first().copied());
-        // Limits go by what was really lost.
-        for (moves, held) in [(&mut old_moves, was_held), (&mut moves, as_held)] {
-            moves.iter_mut().rfind(|entry| !entry.is_gap).zip(held).into_iter().for_each(|(it, held)| it.loss = held);
+        let [old_real, new_real] =
+            [(&old_moves, &was_held), (&moves, &self.as_held)].map(|(moves, held)| really_lost(moves, held));
+        // A revision changes no loss that was had, but it may come together with a record that does.
+        let was_had =
+            |time: &Time| [&was_held, &self.as_held].iter().all(|held| held.iter().any(|it| it.time == *time));
+        let mut corrected = changed_times(&old_real, &new_real);
+        corrected.retain(|time| cause == Cause::Correction || was_had(time));
+        let is_other_loss = match self.is_book {
+            true => !self.is_period_open() && (!corrected.is_empty() || old_moves.is_empty()),
+            false => !changed.is_empty(),
+        };
+        if self.open_day.is_none() && is_other_loss {
+            self.period_loss = new_real.last().map_or(0.0, |last| last.loss);
         }
-        // A trade does not change what a book lost in a period that has closed.
-        let is_same_period = old_moves.last().map(|it| it.time) == moves.last().map(|it| it.time);
-        let is_other_loss = !self.is_book
-            || cause == Cause::Correction
-            || old_moves.is_empty()
-            || is_same_period && was_held.is_some() && was_held != as_held;
-        if self.open_day.is_none() && !changed.is_empty() && is_other_loss {
-            self.period_loss = moves.last().map_or(0.0, |last| last.loss);
-        }
-        if cause == Cause::Correction {
-            self.reconcile_shocks(&new, &changed, time, context);
-            self.check_past_losses(&old_moves, &moves, &changed, context);
+        if !corrected.is_empty() {
+            self.reconcile_shocks(&new, [&old_real, &new_real], &corrected, time, context);
+            self.check_past_losses(&old_real, &new_real, &corrected, context);
         }
         for index in 0..self.monitors.len() {
             self.report_missed_rises(index, &new, if cause == Cause::Correction { &changed } else { &[] }, context);
@@ -162,6 +166,12 @@ impl RiskState {
                 marks: self.history.marks_at(time).filter(|_| !any_within(changed, time, time)),
                 ..Loss::plain(time, loss)
             };
+            let held = self
+                .as_held
+                .first()
+                .filter(|first| first.time <= time)
+                .and_then(|_| self.as_held.iter().find(|it| it.time == time));
+            (state.loss_offset, state.es_before_trades) = held.map_or((0.0, 0.0), |held| (held.loss - loss, held.es));
             if is_gap {
                 state.analyse_gap(&step, since, &mut context);
             } else {
@@ -231,10 +241,25 @@ impl RiskState {
         }
     }
 
-    fn reconcile_shocks(&mut self, new: &Rerun, changed: &[Time], time: Time, context: &mut Context<'_>) {
+    /// `losses` are the old and the new.
+    fn reconcile_shocks(
+        &mut self,
+        new: &Rerun,
+        losses: [&[Move]; 2],
+        changed: &[Time],
+        time: Time,
+        context: &mut Context<'_>,
+    ) {
         let has_changed = |time: Time| any_within(changed, time, time);
         let is_shock = |time: Time| new.shocks().any(|shock| shock.time == time);
-        self.withdraw_shocks(|shock| matches!(shock, Stands(at) if has_changed(at) && !is_shock(at)), time, context);
+        // A book's ES may have grown since, by a trade, so its shock stands as long as most of the loss does.
+        let is_book = self.is_book;
+        let has_eased = |time: Time| {
+            let [old, new] = losses.map(|moves| moves.iter().rfind(|it| it.time == time).map_or(0.0, |it| it.loss));
+            !is_book || new < EASED * old
+        };
+        let is_unfounded = |at: Time| has_changed(at) && !is_shock(at) && has_eased(at);
+        self.withdraw_shocks(|shock| matches!(shock, Stands(at) if is_unfounded(at)), time, context);
         let known: Vec<_> = self.shocks.recent.iter().map(|shock| shock.0).collect();
         for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&Stands(event.time))) {
             self.report_shock(event.clone(), Stands(event.time), context);
@@ -249,6 +274,7 @@ impl RiskState {
         let newly_over = new.iter().filter(is_over).filter(|entry| !was_over.contains(&entry.time));
         if let Some(worst) = newly_over.max_by(|left, right| left.loss.total_cmp(&right.loss)) {
             let latest = std::mem::replace(&mut self.period_loss, worst.loss);
+            self.begin_another_breach();
             self.check_limits(worst.time, context);
             self.period_loss = latest;
         }

@@ -116,7 +116,7 @@ impl RiskState {
         self.horizon.map_or(1.0, |horizon| (pause.seconds() / horizon.seconds()).sqrt()).clamp(1.0, MOST_GAP_ALLOWANCE)
     }
 
-    fn highest_warm(&self) -> Option<(&Monitor, Risk)> {
+    pub(super) fn highest_warm(&self) -> Option<(&Monitor, Risk)> {
         let warm = self.monitors.iter().filter_map(|monitor| Some((monitor, monitor.risk()?)));
         warm.max_by(|left, right| left.0.level().get().total_cmp(&right.0.level().get()))
     }
@@ -126,7 +126,7 @@ impl RiskState {
         let multiple = self.settings.shock_multiple;
         // Where losses are the exception, ES is near zero and gives no scale. The depth of the tail does.
         let bar = if var > 0.0 { multiple * es } else { (es + 4.0 * multiple * (es - var)).max(0.0) };
-        if loss <= allowance * bar {
+        if loss <= allowance * bar || loss <= allowance * multiple * self.es_before_trades {
             return None;
         }
         // During an alarm the rolling figure lags, and every bad day would be a shock.
@@ -163,9 +163,7 @@ impl RiskState {
             return;
         }
         let shocks = &mut self.shocks;
-        while shocks.recent.iter().any(|shock| shock.1 == event.id) {
-            event.id = event.id.repeated();
-        }
+        event.id = event.id.unlike(|id| shocks.recent.iter().any(|shock| shock.1 == *id));
         (shocks.count, shocks.last) = (shocks.count + 1, context.arrival.clock);
         shocks.recent.drain(..(shocks.recent.len() + 1).saturating_sub(REMEMBERED_SHOCKS));
         shocks.recent.push((state, event.id.clone()));

@@ -60,7 +60,8 @@ impl RiskState {
             ..Past::of(losses.into_iter().map(timed))
         };
         (facts.count, facts.horizon, facts.period_loss) = (self.count, self.horizon, self.period_loss);
-        (facts.loss_offset, facts.loss_as_held) = (self.loss_offset, self.loss_as_held);
+        (facts.loss_offset, facts.as_held, facts.es_before_trades) =
+            (self.loss_offset, self.as_held.clone(), self.es_before_trades);
         facts.levels = self.monitors.iter().map(|monitor| monitor.record.clone()).collect();
         (facts.limits, facts.shocks, facts.needs_review) =
             (self.limits.clone(), self.shocks.clone(), self.needs_review);
@@ -126,7 +127,7 @@ impl RiskState {
             state.rebuild();
         }
         (state.period_loss, state.loss_offset) = (facts.period_loss, facts.loss_offset);
-        state.loss_as_held = facts.loss_as_held;
+        (state.as_held, state.es_before_trades) = (facts.as_held, facts.es_before_trades);
         state.open_day = open.and_then(|open| open.confirmed.zip(open.marks));
         state
     }

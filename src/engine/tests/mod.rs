@@ -6,6 +6,7 @@ mod firm;
 mod periods;
 mod series;
 mod stored;
+mod trading;
 
 use rand::RngExt;
 
