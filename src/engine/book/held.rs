@@ -30,10 +30,14 @@ impl Book {
         let mut periods = periods.copied().take(HELD_PERIODS + 1).peekable();
         let mut held = Vec::new();
         while let Some(entry) = periods.next().filter(|_| held.len() < HELD_PERIODS) {
-            let known = known.iter().find(|known| known.time == entry.time).copied();
+            let at = known.iter().position(|known| known.time == entry.time);
+            // New weights may have given it another period before this one.
+            let before = at.and_then(|at| known[..at].last()).zip(periods.peek());
+            let stands = entry.time < changed_from && before.is_none_or(|(was, is)| was.time == is.time);
+            let known = at.map(|at| known[at]);
             let real = |(start, members): (&Move, _)| self.real_loss(start.time, entry, members, table);
             let loss = match known {
-                Some(known) if entry.time < changed_from => known.loss,
+                Some(known) if stands => known.loss,
                 _ => periods
                     .peek()
                     .zip(members.as_ref())

@@ -123,6 +123,12 @@ impl Grid<'_> {
         within.map(|(age, it)| confirmed.filter(|_| age == 0).unwrap_or(it.change)).sum()
     }
 
+    /// A member's price at the end of that period, if it is one that moves by returns.
+    pub fn price(&self, member: &Series, period: Time) -> Option<f64> {
+        let newest = member.sampler.newest().filter(|_| member.sampling().is_relative(member.risk.kind()))?;
+        Some(newest.value / self.change(member, (period, Time::MAX), false).exp())
+    }
+
     /// Whether the closed moves of both fall in the same periods. It may say no although they do.
     pub fn dates_alike(&self, one: &Series, other: &Series) -> bool {
         one.risk.history().has_times_of(other.risk.history())
@@ -136,12 +142,6 @@ impl Members<'_> {
         self.series.iter().flatten().any(|member| has_forgotten(member))
     }
 
-    /// An input's price at the end of that period.
-    fn price(&self, input: usize, period: Time) -> Option<f64> {
-        let member = self.series[input].filter(|member| member.sampling().is_relative(member.risk.kind()))?;
-        Some(member.sampler.newest()?.value / self.grid.change(member, (period, Time::MAX), false).exp())
-    }
-
     /// The money that `size` of a leg stands for at the end of that period. `None` if a price for that is missing.
     ///
     /// For a series of differences or of P&L, it is the money for each unit of change.
@@ -152,10 +152,10 @@ impl Members<'_> {
         let member = self.series[leg.member]?;
         let price = match member.risk.kind() {
             Kind::Return => return None,
-            kind if member.sampling().is_relative(kind) => self.price(leg.member, period)?,
+            kind if member.sampling().is_relative(kind) => self.grid.price(member, period)?,
             _ => 1.0,
         };
-        let rate = leg.fx.map_or(Some(1.0), |fx| self.price(fx, period))?;
+        let rate = leg.fx.map_or(Some(1.0), |fx| self.grid.price(self.series[fx]?, period))?;
         Some((size.amount + size.units * price * rate).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE))
     }
 

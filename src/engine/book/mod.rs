@@ -10,13 +10,13 @@
 //! | `members`, `columns` | The members' moves, by the book's periods |
 //! | `pricing` | A move as a loss of money |
 //! | `calendar` | Which periods exist, and the book's loss in them |
-//! | `update` | Closing periods, and restating those that changed |
+//! | `plan`, `update` | Closing periods, and restating those that changed |
 //! | `progress` | When an update is worth making |
 //! | `open` | The loss so far in the open period |
 //! | `held`, `sales` | What was really lost in the latest periods, on the positions of the time |
 //! | `es_log` | ES at the previous day's close |
 //! | `status` | What is unpriced or stale |
-//! | `valuation`, `stress` | What readers ask: contributions, the worst periods and scenarios |
+//! | `valuation`, `study`, `stress` | What readers ask: contributions, the worst periods and scenarios |
 
 mod calendar;
 mod columns;
@@ -25,11 +25,13 @@ mod held;
 mod layout;
 mod members;
 mod open;
+mod plan;
 mod pricing;
 mod progress;
 mod sales;
 mod status;
 mod stress;
+mod study;
 mod update;
 mod valuation;
 

@@ -17,7 +17,7 @@ use super::{
     pricing::Pricing,
 };
 use crate::{
-    engine::{Series, SeriesTable},
+    engine::{Series, SeriesTable, facts::Tick},
     time::{Span, Time},
 };
 
@@ -43,8 +43,9 @@ struct Sale {
 enum Price {
     /// That of the record at `time`, which no other of its period has followed. The changes are since the period began.
     Latest { time: Time, confirmed: f64, unconfirmed: f64, fx: f64 },
-    /// The size times what a unit of money had lost in the period by then. Sales add up in this form.
-    Settled(Size),
+    /// `lost` is the size times what a unit of money had lost in the period by then, so that sales add up. `from` is
+    /// the price that this was measured from, which a correction may yet move.
+    Settled { lost: Size, from: Option<Tick> },
 }
 
 impl Sales {
@@ -77,7 +78,7 @@ impl Sales {
             let fx_change = fx.and_then(|fx| table.get(fx)).map_or(0.0, |rate| change(rate, true));
             let price = match newest == period {
                 true => Price::Latest { time, confirmed, unconfirmed, fx: fx_change },
-                false => Price::Settled(Size::ZERO),
+                false => Price::Settled { lost: Size::ZERO, from: None },
             };
             add(self.0.entry(name.clone()).or_default(), Sale { fx: fx.cloned(), period, size, price });
         }
@@ -96,7 +97,8 @@ impl Sales {
                 let change =
                     if (unconfirmed - next).abs() <= (confirmed - next).abs() { unconfirmed } else { confirmed };
                 let unit_loss = Pricing::of(Some(member)).unit_loss(change, fx);
-                sale.price = Price::Settled(Size::ZERO.plus(unit_loss, sale.size));
+                let from = grid.price(member, sale.period - Span(1)).map(|value| Tick { time: newest, value });
+                sale.price = Price::Settled { lost: Size::ZERO.plus(unit_loss, sale.size), from };
             }
             add(sales, sale);
         }
@@ -126,11 +128,17 @@ impl Sales {
             let (members, leg) =
                 (Members { series: vec![Some(member), rate], grid }, &LEG[usize::from(sale.fx.is_some())]);
             let (pricing, before) = (members.pricing(leg), (after, until.min(sale.period - Span(1))));
-            let [change, fx_change] =
+            let [mut change, fx_change] =
                 [Some(member), rate].map(|it| it.map_or(0.0, |it| grid.change(it, before, is_open)));
             let last_part = match sale.price {
                 _ if sale.period > until => Size::ZERO,
-                Price::Settled(lost) => lost,
+                Price::Settled { lost, from } => {
+                    let then = from
+                        .zip(member.last_time())
+                        .map(|(from, now)| member.sampler.carried(from, now, member.sampling()));
+                    change += then.zip(grid.price(member, before.1)).map_or(0.0, |(then, now)| (then / now).ln());
+                    lost
+                }
                 Price::Latest { fx, .. } => {
                     let change = grid.change(member, (sale.period - Span(1), sale.period), is_open);
                     Size::ZERO.plus(pricing.unit_loss(change, fx), sale.size)
@@ -146,9 +154,14 @@ impl Sales {
 
 /// Sales of one period are kept as one where their prices allow, so that trading all day takes no more room.
 fn add(sales: &mut Vec<Sale>, new: Sale) {
+    let is_same = |one: Option<Tick>, other: Option<Tick>| {
+        one.zip(other).map_or(one == other, |(one, other)| (one.value / other.value - 1.0).abs() < 1e-9)
+    };
     for sale in sales.iter_mut().rev().filter(|sale| (sale.period, &sale.fx) == (new.period, &new.fx)) {
         match (&mut sale.price, new.price) {
-            (Price::Settled(lost), Price::Settled(more)) => *lost = lost.plus(1.0, more),
+            (Price::Settled { lost, from }, Price::Settled { lost: more, from: other }) if is_same(*from, other) => {
+                *lost = lost.plus(1.0, more)
+            }
             (Price::Latest { time, .. }, Price::Latest { time: new_time, .. }) if *time == new_time => {}
             _ => continue,
         }

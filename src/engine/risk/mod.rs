@@ -3,6 +3,7 @@
 mod alarms;
 mod held;
 mod limits;
+mod reconcile;
 mod restate;
 mod sanity;
 mod shocks;

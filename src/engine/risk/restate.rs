@@ -9,16 +9,13 @@ use std::sync::Arc;
 use super::{RiskState, held::really_lost};
 use crate::{
     engine::{
-        Arrival, BreakEvidence, Context, Detail, Event, History, Measure, Monitor, Move, Outcome, Settings, TimedLoss,
-        facts::{AsHeld, LevelRecord, ShockState::Stands},
+        Arrival, BreakEvidence, Context, Detail, Event, History, Monitor, Move, Outcome, Settings, TimedLoss,
+        facts::{AsHeld, LevelRecord},
     },
     returns::Loss,
     stats::detector::Direction,
-    time::{Span, Time},
+    time::Time,
 };
-
-/// A book's shock is withdrawn only if a correction leaves less than this share of its loss.
-const EASED: f64 = 0.9;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -29,9 +26,9 @@ pub enum Cause {
 }
 
 /// A run of the algorithms over some past.
-struct Rerun {
-    state: RiskState,
-    events: Vec<Event>,
+pub(super) struct Rerun {
+    pub state: RiskState,
+    pub events: Vec<Event>,
 }
 
 /// The times at which two pasts differ, ascending.
@@ -46,12 +43,12 @@ fn changed_times(old: &[Move], new: &[Move]) -> Vec<Time> {
     times
 }
 
-fn any_within(times: &[Time], from: Time, to: Time) -> bool {
+pub(super) fn any_within(times: &[Time], from: Time, to: Time) -> bool {
     times.get(times.partition_point(|&time| time < from)).is_some_and(|&time| time <= to)
 }
 
 impl Rerun {
-    fn rises(&self, index: usize) -> impl Iterator<Item = (&Event, &BreakEvidence)> {
+    pub fn rises(&self, index: usize) -> impl Iterator<Item = (&Event, &BreakEvidence)> {
         let level = self.state.monitors[index].level();
         self.events.iter().filter_map(move |event| match &event.detail {
             Detail::EsBreak(found) if (found.level, found.direction) == (level, Direction::Up) => Some((event, found)),
@@ -59,7 +56,7 @@ impl Rerun {
         })
     }
 
-    fn shocks(&self) -> impl Iterator<Item = &Event> {
+    pub fn shocks(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(|event| matches!(event.detail, Detail::TailShock(_)))
     }
 }
@@ -111,9 +108,13 @@ impl RiskState {
         self.take_over(&new, old.as_ref(), changed.first().copied());
         let [old_real, new_real] =
             [(&old_moves, &was_held), (&moves, &self.as_held)].map(|(moves, held)| really_lost(moves, held));
-        // A revision changes no loss that was had, but it may come together with a record that does.
-        let was_had =
-            |time: &Time| [&was_held, &self.as_held].iter().all(|held| held.iter().any(|it| it.time == *time));
+        // A revision changes no loss that a book had, but it may come with a record or a period that does.
+        let was_had = |time: &Time| {
+            let covers = |held: &[AsHeld]| {
+                held.first().zip(held.last()).is_some_and(|(first, last)| (first.time..=last.time).contains(time))
+            };
+            covers(&was_held) && covers(&self.as_held)
+        };
         let mut corrected = changed_times(&old_real, &new_real);
         corrected.retain(|time| cause == Cause::Correction || was_had(time));
         let is_other_loss = match self.is_book {
@@ -226,81 +227,6 @@ impl RiskState {
         (self.history, self.shape, self.forecaster) = (fresh.history, fresh.shape, fresh.forecaster);
         (self.count, self.stressed, self.needs_review) = (fresh.count, stressed, false);
         (self.earlier_forecasters, self.revision) = (fresh.earlier_forecasters, self.revision + 1);
-    }
-
-    /// Withdraws each open alarm that the past gave before the change, and does not give after it.
-    fn withdraw_alarms(&mut self, old: &Rerun, new: &Rerun, time: Time, context: &mut Context<'_>) {
-        for index in 0..self.monitors.len() {
-            let Some(alarm) = self.monitors[index].alarm(Time::MAX) else { continue };
-            let (raised, began) = (alarm.time, alarm.evidence.change_time);
-            let gives_it = |run: &Rerun| run.rises(index).any(|(event, _)| event.time >= began);
-            if gives_it(old) && !gives_it(new) {
-                self.monitors[index].record.rises.retain(|&rise| rise != raised);
-                self.clear(index, Outcome::Withdrawn, time, context);
-            }
-        }
-    }
-
-    /// `losses` are the old and the new.
-    fn reconcile_shocks(
-        &mut self,
-        new: &Rerun,
-        losses: [&[Move]; 2],
-        changed: &[Time],
-        time: Time,
-        context: &mut Context<'_>,
-    ) {
-        let has_changed = |time: Time| any_within(changed, time, time);
-        let is_shock = |time: Time| new.shocks().any(|shock| shock.time == time);
-        // A book's ES may have grown since, by a trade, so its shock stands as long as most of the loss does.
-        let is_book = self.is_book;
-        let has_eased = |time: Time| {
-            let [old, new] = losses.map(|moves| moves.iter().rfind(|it| it.time == time).map_or(0.0, |it| it.loss));
-            !is_book || new < EASED * old
-        };
-        let is_unfounded = |at: Time| has_changed(at) && !is_shock(at) && has_eased(at);
-        self.withdraw_shocks(|shock| matches!(shock, Stands(at) if is_unfounded(at)), time, context);
-        let known: Vec<_> = self.shocks.recent.iter().map(|shock| shock.0).collect();
-        for event in new.shocks().filter(|event| has_changed(event.time) && !known.contains(&Stands(event.time))) {
-            self.report_shock(event.clone(), Stands(event.time), context);
-        }
-    }
-
-    /// Holds the worst loss that has changed against `loss_limit`, unless its period was over the limit already.
-    fn check_past_losses(&mut self, old: &[Move], new: &[Move], changed: &[Time], context: &mut Context<'_>) {
-        let Some(limit) = self.limit(Measure::Loss).filter(|_| !context.arrival.warm_start) else { return };
-        let is_over = |entry: &&Move| entry.loss > limit && any_within(changed, entry.time, entry.time);
-        let was_over: Vec<Time> = old.iter().filter(is_over).map(|entry| entry.time).collect();
-        let newly_over = new.iter().filter(is_over).filter(|entry| !was_over.contains(&entry.time));
-        if let Some(worst) = newly_over.max_by(|left, right| left.loss.total_cmp(&right.loss)) {
-            let latest = std::mem::replace(&mut self.period_loss, worst.loss);
-            self.begin_another_breach();
-            self.check_limits(worst.time, context);
-            self.period_loss = latest;
-        }
-    }
-
-    /// Reports the upward breaks of `new` that none was reported for, if they are open or rest on a `changed` loss.
-    fn report_missed_rises(&mut self, index: usize, new: &Rerun, changed: &[Time], context: &mut Context<'_>) {
-        let open = new.state.monitors[index].alarm(Time::MAX);
-        let lifetime = self.horizon.unwrap_or(Span::MINUTE).times(self.settings.clear_after as i64);
-        let reported = self.monitors[index].record.rises.clone();
-        for (event, found) in new.rises(index) {
-            if reported.iter().any(|rise| (found.change_time..=event.time + lifetime).contains(rise)) {
-                continue;
-            }
-            match open.filter(|alarm| alarm.id == event.id) {
-                // An alarm that is open already says that the risk has risen.
-                Some(_) if self.monitors[index].alarm(Time::MAX).is_some() && changed.is_empty() => {}
-                Some(alarm) => self.raise(index, event.clone(), alarm.before, context),
-                None if any_within(changed, found.change_time, event.time) => {
-                    self.count_rise(index, event.clone(), context);
-                    let ends_it = |end: &&Event| matches!(&end.detail, Detail::EsBreakCleared { break_id, .. } if *break_id == event.id);
-                    new.events.iter().filter(ends_it).for_each(|end| context.report(end.clone()));
-                }
-                None => {}
-            }
-        }
     }
 
     /// Puts new settings in force. `moves` is the past under them, if that differs.

@@ -120,6 +120,19 @@ fn an_amended_close_is_charged_to_what_was_held_on_its_day() {
 }
 
 #[test]
+fn amending_yesterdays_close_does_not_move_the_price_of_todays_sale() {
+    let mut desk = Desk::new();
+    desk.quote(TODAY, [99.0, 100.0, 100.0]);
+    desk.quote(TODAY + 1, [97.0, 100.0, 100.0]);
+    desk.trade([0.0, 100.0, 100.0]);
+    desk.quote(TODAY + 1, [96.0, 100.0, 100.0]);
+    desk.amend(TODAY, 0, 90.0);
+    desk.assert_last_loss(1000.0);
+    desk.end_day(TODAY + 1);
+    desk.assert_last_loss(-700.0);
+}
+
+#[test]
 fn a_close_that_comes_after_the_next_days_trade_is_charged_to_the_old_positions() {
     let mut desk = Desk::new();
     desk.run.post([price("B", weekday(TODAY), 100.0), price("C", weekday(TODAY), 101.0)], weekday(TODAY + 1));
