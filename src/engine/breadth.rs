@@ -36,6 +36,9 @@ pub struct Fleets {
     all: Vec<Fleet>,
     /// Whether the engine has enough series for any fleet to matter.
     may_matter: bool,
+    /// Whether it counts beyond [`MOST_IDLE_PERIODS`], and whether it has left a loss out for that limit.
+    pub(super) counts_every_period: bool,
+    pub(super) has_left_out: bool,
     is_ignored: bool,
     is_deferred: bool,
     /// The losses that wait to be passed on, if they are counted elsewhere.
@@ -108,6 +111,10 @@ impl Fleets {
         self.may_matter |= count >= LEAST_FLEET as usize;
     }
 
+    pub(super) fn may_matter(&self) -> bool {
+        self.may_matter
+    }
+
     /// Leaves all judging to the end, because it sees only some of the series.
     pub(super) fn defer(&mut self) {
         self.is_deferred = true;
@@ -165,7 +172,9 @@ impl Fleets {
             *latest_size += 1;
             *size = (*size).max(*latest_size);
         }
-        if period <= *judged || !self.may_matter && open.len() >= MOST_IDLE_PERIODS {
+        let is_left_out = !self.may_matter && open.len() >= MOST_IDLE_PERIODS && !self.counts_every_period;
+        if period <= *judged || is_left_out {
+            self.has_left_out |= is_left_out;
             return;
         }
         let size = *size;
@@ -177,6 +186,7 @@ impl Fleets {
 
     /// Adds the counts of other series.
     pub(super) fn absorb(&mut self, other: Self) {
+        self.has_left_out |= other.has_left_out;
         for theirs in other.all {
             let index = self.fleet(theirs.facts.horizon);
             for (period, more) in theirs.facts.open {

@@ -136,6 +136,16 @@ impl Engine {
         self.fleets.all()
     }
 
+    /// Whether it has enough series for a fleet by now, and left losses uncounted while it had too few.
+    pub(crate) fn lacks_counts(&self) -> bool {
+        self.fleets.may_matter() && self.fleets.has_left_out
+    }
+
+    /// Counts every loss however few the series are, at the cost of memory for each period.
+    pub(crate) fn count_every_period(&mut self) {
+        self.fleets.counts_every_period = true;
+    }
+
     /// The critical series that the rules name in full, and that have never arrived.
     pub fn missing_series(&self) -> impl Iterator<Item = &str> {
         self.resolver.critical_names().filter(|name| self.table.get(name).is_none())

@@ -36,7 +36,7 @@ use crate::record::{Batch, Origin, PriceChecks, ReadOptions, Rejection};
 /// A record's line number holds its file's index from this bit up.
 const FILE_SHIFT: u32 = 36;
 
-/// So many batches for each core are decoded at once, and twice as many may wait for the sink.
+/// So many batches for each core are decoded at once, and as many may wait for the sink.
 const BATCHES_PER_CORE: usize = 4;
 
 /// Takes the records of files.
@@ -152,7 +152,7 @@ fn pass<T: Send>(
     sink: &mut impl Sink,
 ) -> Result<T> {
     std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel(2 * batches_at_once());
+        let (sender, receiver) = mpsc::sync_channel(batches_at_once());
         let decoding = scope.spawn(move || decode(&mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
         receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;
         decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

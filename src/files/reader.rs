@@ -93,12 +93,10 @@ impl FileReader {
         self.peeked.take().map_or_else(|| self.rows.next_batch().with_context(|| self.name.clone()), |it| Ok(Some(it)))
     }
 
-    /// Whether its first batch gives each series many records in a row, or has just one series.
+    /// Whether its first batch gives each series many records in a row.
     pub fn begins_series_after_series(&mut self) -> Result<bool> {
         self.peeked = self.next_batch()?;
-        let Some(batch) = &self.peeked else { return Ok(false) };
-        let repeats = batch.names().zip(batch.names().skip(1)).filter(|(name, next)| name == next).count();
-        Ok(10 * repeats > 9 * batch.len())
+        Ok(self.peeked.as_ref().is_some_and(|batch| 8 * batch.runs().count() < batch.len()))
     }
 
     pub fn all_batches(&mut self) -> Result<Vec<Batch>> {

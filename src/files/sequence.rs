@@ -58,7 +58,9 @@ struct Latest(SeriesMap<Option<Time>>);
 
 impl Latest {
     fn are_followed_by(&mut self, batch: &Batch) -> bool {
-        let mut records = batch.names().zip(batch.times());
-        records.all(|(name, time)| time >= std::mem::replace(self.0.entry(name, || None).1, time))
+        batch.runs().all(|(name, run)| {
+            let (_, latest) = self.0.entry(name, || None);
+            run.map(|index| batch.nameless(index).time).all(|time| time >= std::mem::replace(latest, time))
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! A run of records that travels between threads, and to disk, as one piece.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +102,25 @@ impl Batch {
     #[inline]
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         names_of(self.rows(), &self.names)
+    }
+
+    /// The records in runs of one series, with its name. A long run comes in a few parts.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        let (mut names, mut start) = (self.names.as_str(), 0);
+        std::iter::from_fn(move || {
+            let (rows, bytes) = (&self.rows()[start..], names.as_bytes());
+            let (len, mut count) = (name_len(rows.first()?), 1);
+            // Series that take turns nearly always differ in their last byte.
+            while bytes.get(2 * count * len - 1) == Some(&bytes[len - 1])
+                && rows.get(count..2 * count).is_some_and(|more| more.iter().all(|row| name_len(row) == len))
+                && bytes[..count * len] == bytes[count * len..2 * count * len]
+            {
+                count *= 2;
+            }
+            let name = &names[..len];
+            (names, start) = (&names[count * len..], start + count);
+            Some((name, start - count..start))
+        })
     }
 
     /// The record at `index`, but for its name, which only going through them in order can find.

@@ -68,7 +68,8 @@ pub(crate) fn is_number(cell: &str) -> bool {
 
 /// The sign or code of a currency that a cell or a name holds.
 pub(crate) fn currency(text: &str) -> Option<&str> {
-    text.matches(CURRENCY_SIGNS).next().or_else(|| CURRENCY_CODES.iter().copied().find(|code| text.contains(code)))
+    let code = || CURRENCY_CODES.iter().copied().find(|code| text.contains(code));
+    if parse_number(text).is_some() { None } else { text.matches(CURRENCY_SIGNS).next().or_else(code) }
 }
 
 impl DecimalMark {

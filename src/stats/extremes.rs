@@ -19,7 +19,12 @@ pub fn with_largest<T: Copy + PartialOrd>(values: &[T], count: usize, turn: impl
         }
     }
     let floor = largest.iter().fold(largest[0], |least, &value| smaller(value, least));
-    let mut kept = Vec::with_capacity(WORTH_SIFTING * groups);
+    at_least(values, floor, turn, WORTH_SIFTING * groups)
+}
+
+/// The `values` that after `turn` are at least `floor`, in no order. About `expected` are.
+pub fn at_least<T: Copy + PartialOrd>(values: &[T], floor: T, turn: impl Fn(T) -> T, expected: usize) -> Vec<T> {
+    let mut kept = Vec::with_capacity(expected);
     let (runs, rest) = values.as_chunks::<32>();
     kept.extend(rest.iter().map(|&value| turn(value)).filter(|&value| value >= floor));
     for run in runs {

@@ -192,6 +192,42 @@ fn rows_in_any_order_and_in_any_files_give_the_same_events_as_a_pipe() {
 }
 
 #[test]
+fn any_number_of_threads_gives_the_bytes_that_one_engine_gives_from_a_pipe() {
+    let (mut history, scratch) = (History::with_breaks(12, 6000), Scratch::new());
+    // Some rows come twice, and some are no rows.
+    history.0.iter_mut().step_by(7001).for_each(|line| *line = format!("{line}{line}nothing\n"));
+    let (input, csv, parquet) =
+        (scratch.write("in", history.text()), scratch.path("out.csv"), scratch.path("out.parquet"));
+    let run = |threads: &str, file: &str, more: &[&str]| {
+        let mut command = tailwatch(&[&["replay", file, "--format", "json", "--window", "100"], more].concat());
+        let output = command.env("RAYON_NUM_THREADS", threads).stdin(File::open(&input).unwrap()).output().unwrap();
+        let notes = String::from_utf8(output.stderr).unwrap().replace(file, "-");
+        assert!(output.status.success(), "{notes}");
+        (String::from_utf8(output.stdout).unwrap(), notes, scratch.read("out.csv"))
+    };
+    let expected = run("1", "-", &["--estimates", &csv]);
+    assert!(expected.0.contains("breadth") && expected.1.contains("Skipped") && expected.2.lines().count() > 70_000);
+    for threads in ["1", "5"] {
+        assert!(run(threads, &input, &["--estimates", &csv]) == expected, "{threads} threads");
+    }
+
+    // The estimates themselves make a Parquet file of several chunks.
+    run("5", &input, &["--estimates", &parquet, "--no-bands"]);
+    let read_back = |file: &str| run("5", file, &["--column", "forecast_es", "--kind", "price"]).0;
+    assert!(!read_back(&csv).is_empty() && read_back(&parquet) == read_back(&csv));
+}
+
+#[test]
+fn a_market_wide_crash_is_found_late_in_long_series_that_come_one_after_another() {
+    let (history, scratch) = (History::new(10, 21_000, |_, day| if day < 20_900 { 1.0 } else { 8.0 }), Scratch::new());
+    let by_series: String = (0..10).flat_map(|series| history.0.iter().skip(series).step_by(10).cloned()).collect();
+    let mut command = tailwatch(&["replay", &scratch.write("in", by_series), "--format", "json"]);
+    let output = command.env("RAYON_NUM_THREADS", "1").output().unwrap();
+    let events = json_lines(&String::from_utf8(output.stdout).unwrap());
+    assert!(times(&events, |event| event["event"] == "breadth").last() >= Some(&"2058-11"), "{:?}", events.last());
+}
+
+#[test]
 fn the_range_is_inclusive_and_every_keeps_the_last_row() {
     let scratch = Scratch::new();
     let rows: String = (1..=30).map(|day| format!("2020-01-{day:02}T21:00:00Z,{}\n", 100 + day * day % 7)).collect();

@@ -72,6 +72,15 @@ impl Shards {
         RECORDS_PER_CORE * rayon::current_num_threads().min(MOST_CORES) * self.growth
     }
 
+    /// As [`Engine::lacks_counts`].
+    pub(crate) fn lack_counts(&self) -> bool {
+        self.whole.fleets.may_matter() && self.shards.iter().any(|shard| shard.fleets.has_left_out)
+    }
+
+    pub(crate) fn count_every_period(&mut self) {
+        self.shards.iter_mut().chain([&mut self.whole]).for_each(Engine::count_every_period);
+    }
+
     /// As [`Engine::ingest`] of each batch, with the records' indices counted on through all. `observer` hears the same
     /// in the same order, but for losses. Those go to what `observe_losses` makes for a shard with so many records.
     ///
@@ -110,8 +119,11 @@ impl Shards {
 
     fn group<'a>(&mut self, batches: &'a [Batch]) -> Option<Round<'a>> {
         let known_series = |batch: &Batch| {
-            let mut guess = Guess::default();
-            batch.names().map(|name| self.names.find(name, &mut guess).map_or(NEW_SERIES, |it| it as u32)).collect()
+            let (mut series, mut guess) = (Vec::with_capacity(batch.len()), Guess::default());
+            for (name, run) in batch.runs() {
+                series.resize(run.end, self.names.find(name, &mut guess).map_or(NEW_SERIES, |place| place as u32));
+            }
+            series
         };
         let (mut series, known): (Vec<Vec<u32>>, _) =
             (batches.par_iter().map(known_series).collect(), self.names.len());
@@ -119,8 +131,10 @@ impl Shards {
         for (batch, series) in batches.iter().zip(&mut series) {
             starts.push(starts[starts.len() - 1] + series.len());
             if series.contains(&NEW_SERIES) {
-                for (name, series) in batch.names().zip(series).filter(|entry| *entry.1 == NEW_SERIES) {
-                    *series = self.names.entry(name, || ()).0 as u32;
+                for (name, run) in batch.runs() {
+                    if series[run.start] == NEW_SERIES {
+                        series[run].fill(self.names.entry(name, || ()).0 as u32);
+                    }
                 }
             }
         }

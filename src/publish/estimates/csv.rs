@@ -4,43 +4,43 @@ use std::io::{Result, Write};
 
 use rayon::prelude::*;
 
-use super::rows::{Column, Estimate};
+use super::rows::Ordered;
 
-/// A core formats this many rows at a time.
-const PIECE_ROWS: usize = 1 << 10;
+/// A core formats this many pieces before any are written.
+const PIECES_PER_CORE: usize = 8;
 const USUAL_CELL_BYTES: usize = 22;
 
 pub struct CsvWriter<W> {
     out: W,
-    columns: Vec<Column>,
+    /// How many figures a row has.
+    width: usize,
 }
 
 impl<W: Write> CsvWriter<W> {
-    pub fn new(mut out: W, columns: Vec<Column>) -> Result<Self> {
-        let names: Vec<_> = columns.iter().map(|column| column.0).collect();
-        writeln!(out, "time,series,{}", names.join(","))?;
-        Ok(Self { out, columns })
+    pub fn new(mut out: W, columns: &[&str]) -> Result<Self> {
+        writeln!(out, "time,series,{}", columns.join(","))?;
+        Ok(Self { out, width: columns.len() })
     }
 
-    pub fn write(&mut self, rows: &[&Estimate]) -> Result<()> {
-        let columns = &self.columns;
-        let pieces: Vec<_> = rows.par_chunks(PIECE_ROWS).map(|rows| as_lines(rows, columns)).collect();
-        pieces.into_iter().try_for_each(|piece| self.out.write_all(&piece))?;
+    pub fn write(&mut self, Ordered { shards, places }: Ordered<'_>) -> Result<()> {
+        let width = self.width;
+        for some in places.chunks(Ordered::PIECE_ROWS * PIECES_PER_CORE * rayon::current_num_threads()) {
+            let pieces = some.par_chunks(Ordered::PIECE_ROWS).map(|places| as_lines(Ordered { shards, places }, width));
+            pieces.collect::<Vec<_>>().into_iter().try_for_each(|piece| self.out.write_all(&piece))?;
+        }
         self.out.flush()
     }
 }
 
-fn as_lines(rows: &[&Estimate], columns: &[Column]) -> Vec<u8> {
-    // The rows lie scattered, and one quick loop over them lets the waits for memory overlap.
-    let mut figures = Vec::with_capacity(rows.len() * columns.len());
-    rows.iter().for_each(|row| figures.extend(columns.iter().map(|(_, figure)| figure(row))));
-
-    let mut text = Vec::with_capacity(rows.len() * (columns.len() + 2) * USUAL_CELL_BYTES);
-    let mut above = vec![Cell::default(); 1 + columns.len()];
-    for (row, figures) in rows.iter().zip(figures.chunks(columns.len())) {
-        above[0].write(row.time.0 as u64, &mut text, |text| _ = write!(text, "{},", row.time));
-        write_name(&row.series, &mut text);
-        for (above, &figure) in above[1..].iter_mut().zip(figures) {
+fn as_lines(rows: Ordered<'_>, width: usize) -> Vec<u8> {
+    let times: Vec<_> = rows.times().collect();
+    let columns: Vec<Vec<f64>> = (0..width).map(|column| rows.figures(column).collect()).collect();
+    let mut text = Vec::with_capacity(times.len() * (width + 2) * USUAL_CELL_BYTES);
+    let mut above = vec![Cell::default(); 1 + width];
+    for (row, (time, series)) in times.into_iter().zip(rows.names()).enumerate() {
+        above[0].write(time.0 as u64, &mut text, |text| _ = write!(text, "{time},"));
+        write_name(series, &mut text);
+        for (above, figure) in above[1..].iter_mut().zip(columns.iter().map(|column| column[row])) {
             text.push(b',');
             above.write(figure.to_bits(), &mut text, |text| write_number(figure, text));
         }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use rayon::prelude::*;
-use rows::Estimate;
+use rows::Ordered;
 pub use rows::{Rows, Selection};
 
 use self::{csv::CsvWriter, parquet::ParquetWriter};
@@ -25,17 +25,22 @@ const PENDING_ROWS: usize = 1 << 14;
 pub struct Estimates {
     pending: Rows,
     /// `None` once the table has ended.
-    writer: Option<(SyncSender<Vec<Rows>>, JoinHandle<Result<()>>)>,
+    writer: Option<Writer>,
+}
+
+struct Writer {
+    sender: SyncSender<Vec<Rows>>,
+    thread: JoinHandle<Result<()>>,
 }
 
 impl Estimates {
     pub fn csv(out: impl Write + Send + 'static, selection: Selection) -> Result<Self> {
-        let mut writer = CsvWriter::new(out, selection.columns())?;
+        let mut writer = CsvWriter::new(out, &selection.columns())?;
         Ok(Self::start(selection, move |rounds| write_rounds(rounds, |rows| writer.write(rows))))
     }
 
     pub fn parquet(out: impl Write + Send + 'static, selection: Selection) -> Result<Self> {
-        let mut writer = ParquetWriter::new(out, selection.columns())?;
+        let mut writer = ParquetWriter::new(out, &selection.columns())?;
         Ok(Self::start(selection, move |rounds| {
             write_rounds(rounds, |rows| Ok(writer.write(rows)?))?;
             writer.finish()?.flush()
@@ -44,7 +49,10 @@ impl Estimates {
 
     fn start(selection: Selection, write: impl FnOnce(Receiver<Vec<Rows>>) -> Result<()> + Send + 'static) -> Self {
         let (sender, rounds) = sync_channel(0);
-        Self { pending: Rows::new(selection, 0), writer: Some((sender, std::thread::spawn(|| write(rounds)))) }
+        Self {
+            pending: Rows::new(selection, 0),
+            writer: Some(Writer { sender, thread: std::thread::spawn(|| write(rounds)) }),
+        }
     }
 
     pub fn selection(&self) -> Selection {
@@ -54,12 +62,12 @@ impl Estimates {
     /// A series has taken a loss.
     pub fn observe(&mut self, risk: &RiskState) -> Result<()> {
         self.pending.observed(0, risk);
-        if self.pending.all.len() >= PENDING_ROWS { self.write_pending() } else { Ok(()) }
+        if self.pending.records.len() >= PENDING_ROWS { self.write_pending() } else { Ok(()) }
     }
 
     /// Takes the rows that shards made of one round of records.
     pub fn append(&mut self, round: Vec<Rows>) -> Result<()> {
-        let is_sent = self.writer.as_ref().is_some_and(|(sender, _)| sender.send(round).is_ok());
+        let is_sent = self.writer.as_ref().is_some_and(|writer| writer.sender.send(round).is_ok());
         if is_sent { Ok(()) } else { self.end() }
     }
 
@@ -72,13 +80,13 @@ impl Estimates {
     }
 
     fn write_pending(&mut self) -> Result<()> {
-        let next = Rows::new(self.selection(), self.pending.all.len());
+        let next = Rows::new(self.selection(), self.pending.records.len());
         let rows = std::mem::replace(&mut self.pending, next);
         self.append(vec![rows])
     }
 
     fn end(&mut self) -> Result<()> {
-        let Some((sender, thread)) = self.writer.take() else { return Ok(()) };
+        let Some(Writer { sender, thread }) = self.writer.take() else { return Ok(()) };
         drop(sender);
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -91,11 +99,13 @@ impl Drop for Estimates {
     }
 }
 
-fn write_rounds(rounds: Receiver<Vec<Rows>>, mut write: impl FnMut(&[&Estimate]) -> Result<()>) -> Result<()> {
+fn write_rounds(rounds: Receiver<Vec<Rows>>, mut write: impl FnMut(Ordered<'_>) -> Result<()>) -> Result<()> {
     rounds.into_iter().try_for_each(|mut round| {
         round.par_iter_mut().for_each(Rows::work_out_bands);
-        let keyed = round.iter().flat_map(|rows| rows.records.iter().copied().zip(&rows.all));
+        let keyed = round.iter().zip(0..).flat_map(|(rows, shard)| {
+            rows.records.iter().enumerate().map(move |(row, &record)| (record as usize, (shard, row as u32)))
+        });
         let records = keyed.clone().map(|(record, _)| record + 1).max().unwrap_or(0);
-        write(&Groups::of(records, keyed).items)
+        write(Ordered { shards: &round, places: &Groups::of(records, keyed).items })
     })
 }

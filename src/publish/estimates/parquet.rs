@@ -16,13 +16,12 @@ use parquet::{
 };
 use rayon::prelude::*;
 
-use super::rows::{Column, Estimate};
+use super::rows::Ordered;
 
 const GROUP_ROWS: usize = 1 << 17;
 
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
-    columns: Vec<Column>,
     group: RowGroup,
 }
 
@@ -37,8 +36,8 @@ struct RowGroup {
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
-    pub fn new(out: W, columns: Vec<Column>) -> Result<Self> {
-        let figures: String = columns.iter().map(|(name, _)| format!("required double {name};")).collect();
+    pub fn new(out: W, columns: &[&str]) -> Result<Self> {
+        let figures: String = columns.iter().map(|name| format!("required double {name};")).collect();
         let schema = format!(
             "message estimates {{ required int64 time (TIMESTAMP(NANOS, true)); required binary series (STRING); {figures} }}"
         );
@@ -49,16 +48,21 @@ impl<W: Write + Send> ParquetWriter<W> {
         let file =
             SerializedFileWriter::new(out, Arc::new(parse_message_type(&schema)?), Arc::new(properties.build()))?;
         let group = RowGroup { figures: vec![Vec::new(); columns.len()], ..RowGroup::default() };
-        Ok(Self { file, columns, group })
+        Ok(Self { file, group })
     }
 
-    pub fn write(&mut self, rows: &[&Estimate]) -> Result<()> {
-        for row in rows {
+    pub fn write(&mut self, Ordered { shards, mut places }: Ordered<'_>) -> Result<()> {
+        while !places.is_empty() {
             let RowGroup { times, names, name_places, figures } = &mut self.group;
-            times.push(row.time.0);
-            name_places.push(names.len()..names.len() + row.series.len());
-            names.extend_from_slice(row.series.as_bytes());
-            figures.iter_mut().zip(&self.columns).for_each(|(figures, (_, figure))| figures.push(figure(row)));
+            let (piece, rest) = places.split_at(places.len().min(Ordered::PIECE_ROWS).min(GROUP_ROWS - times.len()));
+            let piece = Ordered { shards, places: piece };
+            places = rest;
+            times.extend(piece.times().map(|time| time.0));
+            for name in piece.names() {
+                name_places.push(names.len()..names.len() + name.len());
+                names.extend_from_slice(name.as_bytes());
+            }
+            figures.iter_mut().enumerate().for_each(|(column, figures)| figures.extend(piece.figures(column)));
             if times.len() == GROUP_ROWS {
                 self.write_group()?;
             }

@@ -17,21 +17,20 @@ use crate::{
 /// Bands are worked out early once the windows that wait hold this many losses.
 const MOST_LOSSES: usize = 1 << 19;
 
-pub type Column = (&'static str, fn(&Estimate) -> f64);
-
-/// The columns after `time` and `series`.
-const FIGURES: [Column; 10] = [
-    ("level", |row| row.level.get()),
-    ("var", |row| row.risk.var),
-    ("es", |row| row.risk.es),
-    ("es_lower", |row| row.bands.map_or(f64::NAN, |bands| bands.es.lower)),
-    ("es_upper", |row| row.bands.map_or(f64::NAN, |bands| bands.es.upper)),
-    ("var_lower", |row| row.bands.map_or(f64::NAN, |bands| bands.var.lower)),
-    ("var_upper", |row| row.bands.map_or(f64::NAN, |bands| bands.var.upper)),
-    ("cusum_ratio", |row| row.cusum_ratio),
-    ("forecast_var", |row| row.forecast.var),
-    ("forecast_es", |row| row.forecast.es),
+/// The columns after `time` and `series`, and where those of the bands lie among them.
+const FIGURES: [&str; 10] = [
+    "level",
+    "var",
+    "es",
+    "es_lower",
+    "es_upper",
+    "var_lower",
+    "var_upper",
+    "cusum_ratio",
+    "forecast_var",
+    "forecast_es",
 ];
+const BANDS: Range<usize> = 3..7;
 
 /// Which rows and columns are written.
 #[derive(Clone, Copy)]
@@ -43,9 +42,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub(super) fn columns(self) -> Vec<Column> {
-        let is_bound = |name: &str| name.ends_with("_lower") || name.ends_with("_upper");
-        FIGURES.into_iter().filter(|(name, _)| self.has_bands || !is_bound(name)).collect()
+    pub(super) fn columns(self) -> Vec<&'static str> {
+        if self.has_bands { FIGURES.to_vec() } else { [&FIGURES[..BANDS.start], &FIGURES[BANDS.end..]].concat() }
     }
 
     pub(super) fn is_due(self, risk: &RiskState) -> bool {
@@ -54,32 +52,30 @@ impl Selection {
     }
 }
 
-pub struct Estimate {
-    pub time: Time,
-    pub series: SmolStr,
-    level: Level,
-    risk: Risk,
-    bands: Option<Bands>,
-    forecast: Risk,
-    cusum_ratio: f64,
-}
-
 /// What a row's bands are worked out from.
 struct Window {
     settings: Arc<Settings>,
+    level: Level,
+    risk: Risk,
     losses: Range<usize>,
 }
 
+/// Kept small, because all are gone through again in another order.
 pub struct Rows {
     pub(super) selection: Selection,
-    pub(super) all: Vec<Estimate>,
     /// For each row, the index in its round of the record that led to it.
-    pub(super) records: Vec<usize>,
+    pub(super) records: Vec<u32>,
+    /// Each row's time, and the index of its series' name.
+    labels: Vec<(Time, usize)>,
+    names: Vec<SmolStr>,
+    /// Row after row, with `width` to each.
+    figures: Vec<f64>,
+    width: usize,
     /// One for each of the latest rows, which lack their bands.
     windows: Vec<Window>,
     losses: Vec<f64>,
-    /// The series whose window ends `losses`, with its revision and its count of losses then.
-    latest: Option<(SmolStr, u64, u64)>,
+    /// The revision and count of losses of the latest series, when its window was put at the end of `losses`.
+    latest: Option<(u64, u64)>,
 }
 
 impl LossObserver for Rows {
@@ -93,29 +89,33 @@ impl LossObserver for Rows {
 impl Rows {
     /// With room for the rows of that many losses at one level.
     pub fn new(selection: Selection, losses: usize) -> Self {
-        let room = losses / selection.every as usize;
-        let (all, records) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        Self { selection, all, records, windows: Vec::new(), losses: Vec::new(), latest: None }
+        let (room, width) = (losses / selection.every as usize, selection.columns().len());
+        let (records, labels) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        let (figures, (names, windows, losses)) = (Vec::with_capacity(room * width), Default::default());
+        Self { selection, records, labels, names, figures, width, windows, losses, latest: None }
     }
 
     /// Adds a row for each warm level.
     pub(super) fn add(&mut self, record: usize, state: &RiskState) {
         let Some(time) = state.history().newest_time().filter(|&time| time >= self.selection.since) else { return };
-        let before = self.all.len();
         for (index, monitor) in state.monitors().iter().enumerate() {
-            if let Some((risk, forecast)) = monitor.risk().zip(state.forecast_at_close(index)) {
-                let (series, level, cusum_ratio) = (state.name().clone(), monitor.level(), monitor.cusum_ratio());
-                self.all.push(Estimate { time, series, level, risk, bands: None, forecast, cusum_ratio });
-                self.records.push(record);
+            let Some((risk, forecast)) = monitor.risk().zip(state.forecast_at_close(index)) else { continue };
+            if self.names.last() != Some(state.name()) {
+                self.names.push(state.name().clone());
+                self.latest = None;
             }
+            self.records.push(record as u32);
+            self.labels.push((time, self.names.len() - 1));
+            self.figures.extend([monitor.level().get(), risk.var, risk.es]);
+            if self.selection.has_bands {
+                self.figures.extend([f64::NAN; BANDS.end - BANDS.start]);
+                let losses = self.keep_window(state);
+                self.windows.push(Window { settings: state.settings().clone(), level: monitor.level(), risk, losses });
+            }
+            self.figures.extend([monitor.cusum_ratio(), forecast.var, forecast.es]);
         }
-        if self.selection.has_bands && self.all.len() > before {
-            let losses = self.keep_window(state);
-            let window = |_| Window { settings: state.settings().clone(), losses: losses.clone() };
-            self.windows.extend((before..self.all.len()).map(window));
-            if self.losses.len() >= MOST_LOSSES {
-                self.work_out_bands();
-            }
+        if self.losses.len() >= MOST_LOSSES {
+            self.work_out_bands();
         }
     }
 
@@ -123,21 +123,54 @@ impl Rows {
     fn keep_window(&mut self, state: &RiskState) -> Range<usize> {
         let (losses, count) = (&state.history().losses, state.count());
         let len = state.settings().window.min(losses.len());
-        let earlier = self.latest.replace((state.name().clone(), state.revision(), count));
-        let earlier = earlier.filter(|(name, revision, _)| name == state.name() && *revision == state.revision());
-        let new = earlier.map_or(len, |(.., earlier)| len.min((count - earlier) as usize));
+        let earlier = self.latest.replace((state.revision(), count)).filter(|earlier| earlier.0 == state.revision());
+        let new = earlier.map_or(len, |(_, earlier)| len.min((count - earlier) as usize));
         losses.newest_slices(new).into_iter().for_each(|part| self.losses.extend_from_slice(part));
         self.losses.len() - len..self.losses.len()
     }
 
     pub(super) fn work_out_bands(&mut self) {
-        let first = self.all.len() - self.windows.len();
-        self.all[first..].par_iter_mut().zip(&self.windows).for_each(|(row, Window { settings, losses })| {
-            let losses = &self.losses[losses.clone()];
-            row.bands = Some(bands(losses, row.risk, row.level, settings.band, settings.confidence));
+        let first = self.records.len() - self.windows.len();
+        let rows = self.figures[first * self.width..].par_chunks_mut(self.width);
+        rows.zip(&self.windows).for_each(|(row, Window { settings, level, risk, losses })| {
+            let Bands { var, es } =
+                bands(&self.losses[losses.clone()], *risk, *level, settings.band, settings.confidence);
+            row[BANDS].copy_from_slice(&[es.lower, es.upper, var.lower, var.upper]);
         });
         self.windows.clear();
         self.losses.clear();
         self.latest = None;
+    }
+}
+
+/// Rows of several shards, in the order in which they are written.
+///
+/// They lie scattered. Reading a piece of them column by column keeps each loop short, so its waits for memory overlap.
+#[derive(Clone, Copy)]
+pub struct Ordered<'a> {
+    pub shards: &'a [Rows],
+    /// Each row's shard, and its index there.
+    pub places: &'a [(u32, u32)],
+}
+
+impl<'a> Ordered<'a> {
+    /// So many rows stay in a core's cache from their first column to their last.
+    pub const PIECE_ROWS: usize = 1 << 10;
+
+    pub fn times(self) -> impl Iterator<Item = Time> {
+        self.rows().map(|(rows, row)| rows.labels[row].0)
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'a str> {
+        self.rows().map(|(rows, row)| rows.names[rows.labels[row].1].as_str())
+    }
+
+    /// Those in that one of [`Selection::columns`].
+    pub fn figures(self, column: usize) -> impl Iterator<Item = f64> {
+        self.rows().map(move |(rows, row)| rows.figures[row * rows.width + column])
+    }
+
+    fn rows(self) -> impl Iterator<Item = (&'a Rows, usize)> {
+        self.places.iter().map(|&(shard, row)| (&self.shards[shard as usize], row as usize))
     }
 }

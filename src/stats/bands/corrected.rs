@@ -9,7 +9,7 @@
 use fearless_simd::{dispatch, f64x4, prelude::*};
 
 use super::{Band, Bands, Confidence};
-use crate::stats::{Level, Risk, simulated::BANDS};
+use crate::stats::{Level, Risk, extremes::at_least, simulated::BANDS};
 
 const SECTIONS: usize = 10;
 
@@ -75,10 +75,10 @@ impl Errors {
     /// At least the `count` largest losses, in any order.
     fn largest(&self, losses: &[f64], count: usize) -> Vec<f64> {
         let Risk { var, es } = self.risk;
-        // An exponential tail would have them above half this far below VaR.
-        let floor = var - 2.0 * (es - var) * (count as f64 / self.rank).ln();
-        let top = dispatch!(fearless_simd::Level::new(), simd => at_least(simd, losses, floor));
-        if top.len() >= count { top } else { losses.to_vec() }
+        // An exponential tail would have them above this far below VaR. Other tails need a margin, or a wide one.
+        let depth = (es - var) * (count as f64 / self.rank).ln();
+        let above = |margin: f64| at_least(losses, var - margin * depth, |loss| loss, 2 * count);
+        [1.3, 3.0].into_iter().map(above).find(|top| top.len() >= count).unwrap_or_else(|| losses.to_vec())
     }
 
     /// The loss at a fractional rank from the top. Above the largest, the tail is taken to be exponential.
@@ -98,30 +98,15 @@ fn tail_sums<S: Simd>(simd: S, losses: &[f64], var: f64) -> [f64; 3] {
     let [zero, one] = [0.0, 1.0].map(|value| f64x4::splat(simd, value));
     let mut sums = [zero; 3];
     let (chunks, rest) = losses.as_chunks::<4>();
-    for chunk in chunks.iter().copied().chain(rest.iter().map(|&loss| [loss, var, var, var])) {
-        let four = f64x4::from_slice(simd, &chunk);
+    for four in chunks {
+        let four = f64x4::from_slice(simd, four);
         let is_above = four.simd_gt(var);
         let excess = is_above.select(four - var, zero);
         sums = [sums[0] + is_above.select(one, zero), sums[1] + excess, sums[2] + excess * excess];
     }
-    sums.map(|lanes| lanes.as_slice().iter().sum())
-}
-
-/// The losses from `floor` up. They are few, so each block's are first found as bits.
-#[inline(always)]
-fn at_least<S: Simd>(simd: S, losses: &[f64], floor: f64) -> Vec<f64> {
-    let mut found = Vec::with_capacity(losses.len() / 4);
-    let (fours, rest) = losses.as_chunks::<4>();
-    for block in fours.chunks(16) {
-        let mut bits = 0u64;
-        for four in block.iter().rev() {
-            bits = bits << 4 | f64x4::from_slice(simd, four).simd_ge(floor).to_bitmask();
-        }
-        while bits != 0 {
-            found.push(block.as_flattened()[bits.trailing_zeros() as usize]);
-            bits &= bits - 1;
-        }
+    let [mut counts, mut excesses, mut squares]: [[f64; 4]; 3] = [sums[0].into(), sums[1].into(), sums[2].into()];
+    for excess in rest.iter().filter(|&&loss| loss > var).map(|loss| loss - var) {
+        (counts[0], excesses[0], squares[0]) = (counts[0] + 1.0, excesses[0] + excess, squares[0] + excess * excess);
     }
-    found.extend(rest.iter().filter(|&&loss| loss >= floor));
-    found
+    [counts.iter().sum(), excesses.iter().sum(), squares.iter().sum()]
 }

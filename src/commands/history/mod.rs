@@ -1,19 +1,22 @@
 //! What `replay` and `test` share: files go through the engine, and may come out as a report.
 
+mod pass;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use foldhash::HashMap;
 use indicatif::{ProgressBar, ProgressStyle};
+use pass::Pass;
 use smol_str::SmolStr;
 
 use super::Format;
 use crate::{
     config::{Config, Purpose},
-    engine::{EVERY_SERIES, Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, Shards, TimedLoss},
-    files::{self, Sink},
-    publish::{Estimates, Rows, chart::Recording, summary::Skipped},
-    record::{Batch, ReadOptions, Rejection},
+    engine::{Engine, Event, Observer, Overrides, Resolver, RiskState, Rules, TimedLoss},
+    files,
+    publish::{Estimates, chart::Recording, summary::Skipped},
+    record::{ReadOptions, Rejection},
     returns::{Bar, ReturnKind, Side},
     stats::Level,
     time::{End, Time},
@@ -154,112 +157,6 @@ impl<W: Watcher> Observer for Seen<'_, W> {
     }
 }
 
-struct Pass<'a, W, F> {
-    replayed: Replayed<'a, W>,
-    begin: F,
-    /// The time of the record behind each event, if series may come one after another.
-    event_times: Option<Vec<Option<Time>>>,
-    /// They stand in for the engine while nothing needs every loss in one place.
-    shards: Option<Shards>,
-    /// The batches that wait until there are enough for the shards, and their length in all.
-    round: Vec<Batch>,
-    round_len: usize,
-}
-
-impl<'a, W: Watcher, F> Pass<'a, W, F> {
-    /// A pipe's records do not wait for a round, since they may be slow to come.
-    fn new_shards(&self) -> Option<Shards> {
-        let Replayed { engine, seen, .. } = &self.replayed;
-        let is_independent = !seen.watcher.watches_losses() && seen.args.report.is_none() && !seen.args.has_stream();
-        is_independent.then(|| Shards::new(engine.rules(), self.event_times.is_none())).flatten()
-    }
-
-    fn merge_shards(&mut self) {
-        self.shards.take().into_iter().for_each(|shards| self.replayed.engine = shards.merge());
-    }
-
-    fn run_round(&mut self) -> Result<()> {
-        let round = std::mem::take(&mut self.round);
-        self.round_len = 0;
-        if self.run_on_shards(&round)? {
-            return self.after_batches(&round);
-        }
-        self.merge_shards();
-        round.chunks(1).try_for_each(|batch| {
-            self.replayed.engine.ingest(&batch[0], &mut self.replayed.seen);
-            self.after_batches(batch)
-        })
-    }
-
-    /// Says whether there are shards, and they have taken the round.
-    fn run_on_shards(&mut self, round: &[Batch]) -> Result<bool> {
-        let (Some(shards), seen) = (&mut self.shards, &mut self.replayed.seen) else { return Ok(false) };
-        let Some(selection) = seen.watcher.estimates().map(|estimates| estimates.selection()) else {
-            return Ok(shards.ingest(round, seen, |_| ()).is_some());
-        };
-        let rows = shards.ingest(round, seen, |records| Rows::new(selection, records));
-        let Some((rows, estimates)) = rows.zip(seen.watcher.estimates()) else { return Ok(false) };
-        estimates.append(rows).context(UNWRITTEN_ESTIMATES).map(|()| true)
-    }
-
-    fn after_batches(&mut self, batches: &[Batch]) -> Result<()> {
-        let seen = &mut self.replayed.seen;
-        let (mut rest, mut first) = (batches, 0);
-        let times = seen.causes.drain(..).map(|record| {
-            while record >= first + rest[0].records().len() {
-                (first, rest) = (first + rest[0].records().len(), &rest[1..]);
-            }
-            rest[0].nameless(record - first).time
-        });
-        match &mut self.event_times {
-            Some(all) => all.extend(times),
-            None => drop(times),
-        }
-        seen.watcher.after_batch(&mut seen.events)
-    }
-
-    /// Ends the input, and brings the events into order of time.
-    fn finish(mut self) -> Result<Replayed<'a, W>> {
-        self.run_round()?;
-        self.merge_shards();
-        let Replayed { engine, seen, .. } = &mut self.replayed;
-        engine.finish(seen);
-        if let Some(times) = self.event_times {
-            let mut times = times.into_iter();
-            // What the end of the input gave comes last, but for market-wide findings, which are dated.
-            let mut key = |event: &Event| {
-                let own = Some(if event.series == EVERY_SERIES { event.time } else { Time::MAX });
-                times.next().unwrap_or(own)
-            };
-            let mut timed: Vec<_> = seen.events.drain(..).map(|event| (key(&event), event)).collect();
-            timed.sort_by_key(|entry| entry.0);
-            seen.events = timed.into_iter().map(|entry| entry.1).collect();
-        }
-        Ok(self.replayed)
-    }
-}
-
-impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F> {
-    fn accept(&mut self, batch: Batch) -> Result<()> {
-        self.round_len += batch.len();
-        self.round.push(batch);
-        let wanted = self.shards.as_ref().map_or(0, Shards::wanted_records);
-        if self.round_len >= wanted { self.run_round() } else { Ok(()) }
-    }
-
-    fn restart(&mut self) -> Result<()> {
-        self.replayed.seen.watcher.abandon();
-        (self.replayed, self.round, self.round_len) = ((self.begin)()?, Vec::new(), 0);
-        self.event_times.iter_mut().for_each(Vec::clear);
-        self.shards = self.new_shards();
-        Ok(())
-    }
-
-    fn needs_one_timeline(&self) -> bool {
-        self.event_times.is_none()
-    }
-}
-
 impl HistoryArgs {
     /// The config's rules, under the options given here and in `more`.
     pub fn rules(&self, more: Overrides) -> Result<Rules> {
@@ -312,16 +209,11 @@ impl HistoryArgs {
         };
         let bytes = self.files.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
         let progress = progress_bar(bytes, "Reading");
-        let mut replayed = begin()?;
-        let needs_one_timeline =
-            !replayed.engine.books().is_empty() || replayed.seen.watcher.estimates().is_some() || self.has_stream();
-        let event_times = (!needs_one_timeline).then(Vec::new);
-        let mut pass = Pass { replayed, begin, event_times, shards: None, round: Vec::new(), round_len: 0 };
-        pass.shards = pass.new_shards();
-        let readings = files::read(&self.files, &self.read_options(rules), &mut pass, &progress)?;
+        let mut pass = Pass::new(begin)?;
+        let readings = pass.read(&self.read_options(rules), &progress)?;
         progress.finish_and_clear();
 
-        let mut replayed = pass.finish()?;
+        let mut replayed = pass.finish();
         let note = |(path, reading): (&PathBuf, files::Reading)| {
             format!("Read {}: {}.", path.display(), reading.notes.join("; "))
         };
