@@ -94,10 +94,7 @@ impl Books {
     /// Tells the books that read the series at `position` that it has changed from `changed_from` on, or closed a period.
     pub fn follow(&mut self, position: usize, changed_from: Time, table: &mut SeriesTable, context: &mut Context<'_>) {
         for &(index, input) in self.readers.get(table.all()[position].name()).into_iter().flatten() {
-            self.all[index].follow_sold(position, changed_from, table, context);
-            if let Some(input) = input {
-                self.all[index].follow(input, position, changed_from, table, context);
-            }
+            self.all[index].follow(input, position, changed_from, table, context);
         }
     }
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Alarm, BreadthEvidence, EventId, LimitStatus, Positions, Rules, TailLoss, Tally, TimedLoss};
+use super::{Alarm, BreadthEvidence, EventId, LimitStatus, Move, Positions, Rules, TailLoss, Tally, TimedLoss};
 pub use super::{alarm::Regime, book::Sales, liveness::Liveness};
 pub use crate::returns::facts::*;
 use crate::{
@@ -40,6 +40,8 @@ pub struct BookFacts {
     pub sales: Sales,
     /// The clock when what it holds last changed.
     pub traded_at: Option<Time>,
+    /// The clock when it was first given positions.
+    pub held_since: Option<Time>,
     /// The clock at which its state next goes into the journal.
     pub day_ends: Option<Time>,
 }
@@ -63,14 +65,13 @@ pub struct EsThen {
     pub is_rough: bool,
 }
 
-/// A book remembers what it really lost in this many periods, and the trades in them.
+/// A book remembers what it really lost in this many periods, gaps included, and the trades in them.
 pub const HELD_PERIODS: usize = 32;
 
 /// What a book lost in a period on what it held at the time.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct AsHeld {
-    pub time: Time,
-    pub loss: f64,
+    pub real: Move,
     /// The largest ES that it had in the period, or zero if that is not known.
     pub es: f64,
 }

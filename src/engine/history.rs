@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::{TimedLoss, timeline::Timeline};
 use crate::{
     stats::{forecast::Marks, ring::Ring},
@@ -12,7 +14,7 @@ use crate::{
 const MARKED_PERIODS: usize = 128;
 
 /// A loss or a gap. A series' moves lead from each of its closes to the next.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub time: Time,
     pub loss: f64,
@@ -169,6 +171,11 @@ impl History {
 }
 
 impl Move {
+    /// The moves of each period: a gap, a loss, or both.
+    pub(super) fn by_period(moves: &[Self]) -> impl Iterator<Item = &[Self]> {
+        moves.chunk_by(|left, right| left.time == right.time)
+    }
+
     /// Whether both are the same but for rounding, which is judged against `scale` too.
     pub fn matches(&self, other: &Self, scale: f64) -> bool {
         (self.time, self.is_gap) == (other.time, other.is_gap)

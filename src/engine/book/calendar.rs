@@ -49,7 +49,7 @@ impl Period {
     /// Those of a book's own past.
     pub fn of_moves(moves: &[Move]) -> Vec<Self> {
         let period = |moves: &[Move]| Self { name: moves[0].time, is_gap: moves.iter().all(|it| it.is_gap) };
-        moves.chunk_by(|left, right| left.time == right.time).map(period).collect()
+        Move::by_period(moves).map(period).collect()
     }
 }
 

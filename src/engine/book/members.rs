@@ -8,7 +8,7 @@ use super::{
     pricing::Pricing,
 };
 use crate::{
-    engine::{Move, Series, SeriesTable, Settings, SharedSeries},
+    engine::{Move, Series, SeriesTable, Settings, SharedSeries, facts::Tick},
     record::{Kind, MAX_MAGNITUDE},
     returns::{Calendar, is_daily, standard_length},
     time::{Span, Time},
@@ -78,6 +78,11 @@ impl Grid<'_> {
     /// Whether one of the book's periods holds several of the member's.
     pub fn is_finer(&self, member: &Series) -> bool {
         length_for(member).is_some_and(|length| length < self.length)
+    }
+
+    /// Whether a member's latest record marks one of the book's periods, and is not simply its close.
+    pub fn is_marking(&self, member: &Series) -> bool {
+        member.sampler.is_confirmed(member.sampling()) || self.is_finer(member)
     }
 
     /// The name of the period that holds a member's `time`, and the first instant after it.
@@ -157,6 +162,26 @@ impl Members<'_> {
         };
         let rate = leg.fx.map_or(Some(1.0), |fx| self.grid.price(self.series[fx]?, period))?;
         Some((size.amount + size.units * price * rate).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE))
+    }
+
+    /// As [`Self::value`] when those periods began, for a quantity of the shares of that time, before any later split.
+    ///
+    /// A quantity that was first given at `held_since` is of the shares of then. A replay's is of its last day.
+    pub fn value_as_held(
+        &self,
+        leg: &Leg,
+        size: Size,
+        (after, until): Stretch,
+        held_since: Option<Time>,
+    ) -> Option<f64> {
+        let shares_now = |(member, since): (&Series, Time)| {
+            let then = Tick { time: (self.grid.locate(member, until).1 - Span(1)).max(since), value: 1.0 };
+            let now = member.last_time().filter(|&now| now > then.time && member.risk.kind() == Kind::Price)?;
+            Some(member.sampler.carried(then, now, member.sampling()).recip())
+        };
+        let has_split = |member: &&Series| until < Time::MAX && member.latest_split().is_some();
+        let factor = self.series[leg.member].filter(has_split).zip(held_since).and_then(shares_now).unwrap_or(1.0);
+        self.value(leg, Size { units: factor * size.units, ..size }, after)
     }
 
     pub fn pricing(&self, leg: &Leg) -> Pricing {

@@ -1,6 +1,6 @@
 //! Books: linear positions over other series.
 //!
-//! A book is itself a series. Its losses are a function of its positions and of its members' records, and of nothing
+//! A book is itself a series. Its history is a function of its positions and of its members' records, and of nothing
 //! else: it keeps no sums of its own, and reads each period from the members. A period that closes without a member is
 //! worked out again when that member comes, so how long it waited changes no figure.
 //!
@@ -60,7 +60,7 @@ pub struct Book {
     layout: Arc<Layout>,
     /// The money in each leg that the book's losses are for. `None` if they are for other positions.
     values: Option<Vec<f64>>,
-    /// Shared, since a reader's copy of the book never changes them.
+    /// Shared, so that a reader's copy of the book is quick to make.
     sales: Arc<Sales>,
     /// The length of its periods, once a member has one.
     length: Option<Span>,
@@ -75,6 +75,7 @@ pub struct Book {
     is_status_outdated: bool,
     pub(super) es_log: EsLog,
     traded_at: Option<Time>,
+    held_since: Option<Time>,
     pub(super) day_ends: Option<Time>,
     /// Readers fill it, and it is replaced whenever the book changes.
     valuation: Arc<OnceLock<Arc<Valuation>>>,
@@ -83,7 +84,7 @@ pub struct Book {
 impl Book {
     /// It holds nothing until it is given a layout.
     pub(super) fn restore(
-        BookFacts { name, positions, values, es_log, sales, traded_at, day_ends }: BookFacts,
+        BookFacts { name, positions, values, es_log, sales, traded_at, held_since, day_ends }: BookFacts,
     ) -> Self {
         let (layout, weights, progress, open, unpriced, valuation) = Default::default();
         Self {
@@ -101,6 +102,7 @@ impl Book {
             is_status_outdated: true,
             es_log,
             traded_at,
+            held_since,
             day_ends,
             valuation,
         }
@@ -123,6 +125,7 @@ impl Book {
             es_log: self.es_log,
             sales: (*self.sales).clone(),
             traded_at: self.traded_at,
+            held_since: self.held_since,
             day_ends: self.day_ends,
         }
     }
@@ -143,7 +146,7 @@ impl Book {
         let coarsest = || look_up(layout.active_inputs(), table).into_iter().flatten().filter_map(length_for).max();
         if let Some(length) = self.length.or(risk.horizon()).or_else(coarsest) {
             let (grid, closed) =
-                (Grid { length, settings: risk.settings() }, risk.as_held().last().map_or(Time::MIN, |it| it.time));
+                (Grid { length, settings: risk.settings() }, risk.last_loss().map_or(Time::MIN, |it| it.time));
             Arc::make_mut(&mut self.sales).record([&self.layout, layout], closed, now, table, grid);
         }
         table.edit(own).risk.begin_trade();
@@ -151,9 +154,10 @@ impl Book {
 
     /// `traded_at` is the clock, if a change in what it holds is a trade and so outdates its losses.
     pub(super) fn set_layout(&mut self, mut layout: Layout, traded_at: Option<Time>) {
-        layout.also_read(self.sales.names());
+        layout.also_read(self.sales.names().into_iter());
         if !self.holds(&layout) {
             self.traded_at = traded_at.or(self.traded_at);
+            self.held_since = self.held_since.or(traded_at.filter(|&time| time > Time::default()));
             self.values.take_if(|values| traded_at.is_some() || values.len() != layout.active_legs().len());
             (self.progress, self.open) = (Readiness::new(layout.active_inputs().len()), OpenTotals::default());
             (self.weights, self.reweigh_at) = (Arc::default(), 0);

@@ -8,6 +8,7 @@ use super::{
     calendar::{GIVEN_UP_AFTER, Period, Profile},
     members::{Grid, Members, Stretch, look_up},
     pricing::Pricing,
+    sales::Market,
 };
 use crate::{
     engine::{Context, Series, SeriesTable},
@@ -114,8 +115,7 @@ impl Book {
 
     /// An input has changed. Returns the time to judge the loss at, if that was by a mark and not by a close.
     pub(super) fn note_change(&mut self, index: usize, member: &Series, grid: Grid<'_>) -> Option<Time> {
-        if member.sampler.is_confirmed(member.sampling()) || grid.is_finer(member) || self.open.alarming_since.is_some()
-        {
+        if grid.is_marking(member) || self.open.alarming_since.is_some() {
             return self.take_change(index, member, grid);
         }
         if std::mem::take(&mut self.open.inputs.get_mut(index)?.is_current) {
@@ -124,10 +124,10 @@ impl Book {
         None
     }
 
-    /// An instrument that it has traded has changed.
-    pub(super) fn note_sold_change(&mut self, name: &SmolStr, table: &SeriesTable, grid: Grid<'_>) {
+    /// A series that it may have traded has changed.
+    pub(super) fn note_sold_change(&mut self, name: &SmolStr, market: Market<'_>) {
         if let Some((old, sum)) = self.open.sold.as_mut().and_then(|(each, sum)| Some((each.get_mut(name)?, sum))) {
-            let new = self.sales.loss_on(name, self.open.span, true, table, grid);
+            let new = self.sales.loss_on(name, self.open.span, true, market);
             *sum += new - std::mem::replace(old, new);
         }
     }
@@ -137,9 +137,10 @@ impl Book {
         let risk = &table.all()[own].risk;
         let Some(length) = self.length.or(risk.horizon()) else { return };
         let (grid, span) = (Grid { length, settings: risk.settings() }, self.open.span);
+        let market = self.market(grid, table);
         self.open.sold.get_or_insert_with(|| {
-            let traded = self.sales.names().filter(|name| self.sales.has_any_after(name, span.0));
-            let each: Vec<_> = traded.map(|it| (it.clone(), self.sales.loss_on(it, span, true, table, grid))).collect();
+            let traded = self.sales.sold_after(span.0);
+            let each: Vec<_> = traded.map(|it| (it.clone(), self.sales.loss_on(it, span, true, market))).collect();
             let sum = each.iter().map(|part| part.1).sum::<f64>() + 0.0;
             (each.into_iter().collect(), sum)
         });

@@ -150,7 +150,7 @@ impl Book {
         let was_current = self.values.replace(legs.iter().map(|leg| leg.size.amount).collect()).is_some();
         (self.progress.deadline, self.open) = (Time::MAX, Default::default());
         if let Some(length) = own.risk.horizon().filter(|_| is_flat) {
-            self.progress.closed = own.risk.as_held().last().map_or(Time::MIN, |last| last.time);
+            self.progress.closed = own.risk.last_loss().map_or(Time::MIN, |last| last.time);
             self.reset_open_period(&Members { series: Vec::new(), grid: Grid { length, settings } }, &[], false);
         }
         let (end, step) = (own.last_time().unwrap_or_default(), own.risk.horizon().unwrap_or(Span::DAY));

@@ -62,7 +62,7 @@ impl Default for Readiness {
 }
 
 impl Reach {
-    fn of(member: &Series, grid: Grid<'_>, known: Option<Self>) -> Option<Self> {
+    pub fn of(member: &Series, grid: Grid<'_>, known: Option<Self>) -> Option<Self> {
         let time = member.sampler.newest()?.time;
         let is_known = |known: &Self| time < known.end && known.end - time <= grid.length.min(Span::HOUR.times(23));
         let (period, end) = known.filter(is_known).map_or_else(|| grid.locate(member, time), |it| (it.period, it.end));
@@ -70,7 +70,7 @@ impl Reach {
         Some(Self { period, end, is_done })
     }
 
-    fn is_done_with(self, period: Time) -> bool {
+    pub fn is_done_with(self, period: Time) -> bool {
         self.period > period || self.period == period && self.is_done
     }
 }
@@ -91,6 +91,12 @@ impl Readiness {
             awaited,
             deadline,
             deadline_for: closed,
+        }
+    }
+
+    pub fn note_change_in(&mut self, period: Time) {
+        if period <= self.closed {
+            self.changed_from = self.changed_from.min(period);
         }
     }
 
@@ -140,10 +146,8 @@ impl Book {
             }
             is_due |= 2.0 * *moved >= *total_risk || usize::from(input.steps) > 2 * MOST_PENDING;
         }
-        if changed <= *closed {
-            self.progress.is_closed_marked |= (is_newest || has_stepped) && changed == *closed;
-            self.progress.changed_from = self.progress.changed_from.min(changed);
-        }
+        self.progress.is_closed_marked |= (is_newest || has_stepped) && changed == *closed;
+        self.progress.note_change_in(changed);
         is_due
     }
 
@@ -171,10 +175,10 @@ impl Book {
 
     /// Whether an input is still getting marks in that period.
     pub(super) fn is_being_marked(&self, period: Time, members: &Members<'_>) -> bool {
-        let has_marks =
-            |member: &Series| member.sampler.is_confirmed(member.sampling()) || members.grid.is_finer(member);
         self.voters(&members.series).any(|(index, reach, _)| {
-            reach.period == period && !reach.is_done && members.series[index].is_some_and(has_marks)
+            reach.period == period
+                && !reach.is_done
+                && members.series[index].is_some_and(|it| members.grid.is_marking(it))
         })
     }
 

@@ -6,7 +6,7 @@
 //! Trades come without a price, so each is taken at its instrument's latest. If that is a tick that nothing has
 //! confirmed, the next tick decides whether it was real. If it is a close, it follows that close's corrections.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     engine::{Series, SeriesTable, facts::Tick},
+    record::Kind,
     time::{Span, Time},
 };
 
@@ -48,9 +49,18 @@ enum Price {
     Settled { lost: Size, from: Option<Tick> },
 }
 
+/// What sales are valued by.
+#[derive(Clone, Copy)]
+pub struct Market<'a> {
+    pub table: &'a SeriesTable,
+    pub grid: Grid<'a>,
+    pub held_since: Option<Time>,
+}
+
 impl Sales {
-    pub fn names(&self) -> impl Iterator<Item = &SmolStr> {
-        self.0.keys()
+    /// Of the instruments and their exchange rates.
+    pub fn names(&self) -> BTreeSet<&SmolStr> {
+        self.0.keys().chain(self.0.values().flatten().filter_map(|sale| sale.fx.as_ref())).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,20 +94,21 @@ impl Sales {
         }
     }
 
-    /// Call after each of an instrument's records.
+    /// Whether the instrument's latest record decides the price of a sale.
+    pub fn awaits(&self, member: &Series, grid: Grid<'_>) -> bool {
+        self.0.get(member.name()).is_some_and(|sales| sales.iter().any(|sale| sale.is_followed(member, grid)))
+    }
+
     pub fn settle_prices(&mut self, member: &Series, grid: Grid<'_>) {
-        let Some((sales, newest)) = self.0.get_mut(member.name()).zip(member.last_time()) else { return };
-        let is_followed = |sale: &mut Sale| {
-            matches!(sale.price, Price::Latest { time, .. } if time < newest)
-                && grid.locate(member, newest).0 == sale.period
-        };
+        let Some(sales) = self.0.get_mut(member.name()) else { return };
+        let is_followed = |sale: &mut Sale| sale.is_followed(member, grid);
         for mut sale in sales.extract_if(.., is_followed).collect::<Vec<_>>() {
             if let Price::Latest { confirmed, unconfirmed, fx, .. } = sale.price {
                 let next = grid.change(member, (sale.period - Span(1), sale.period), false);
                 let change =
                     if (unconfirmed - next).abs() <= (confirmed - next).abs() { unconfirmed } else { confirmed };
                 let unit_loss = Pricing::of(Some(member)).unit_loss(change, fx);
-                let from = grid.price(member, sale.period - Span(1)).map(|value| Tick { time: newest, value });
+                let from = level(member, sale.period - Span(1), grid);
                 sale.price = Price::Settled { lost: Size::ZERO.plus(unit_loss, sale.size), from };
             }
             add(sales, sale);
@@ -115,47 +126,69 @@ impl Sales {
     }
 
     /// What was lost in those closed periods on all that has been sold.
-    pub fn loss(&self, stretch: Stretch, table: &SeriesTable, grid: Grid<'_>) -> f64 {
-        self.names().map(|name| self.loss_on(name, stretch, false, table, grid)).sum()
+    pub fn loss(&self, stretch: Stretch, market: Market<'_>) -> f64 {
+        self.0.keys().map(|name| self.loss_on(name, stretch, false, market)).sum()
     }
 
     /// The same for one instrument. In periods that are open, only confirmed marks count.
-    pub fn loss_on(&self, name: &str, stretch: Stretch, is_open: bool, table: &SeriesTable, grid: Grid<'_>) -> f64 {
-        let (after, until) = stretch;
-        let loss = |sale: &Sale| {
-            let series = |name: &str| table.get(name).map(|series| &**series);
-            let (member, rate) = (series(name)?, sale.fx.as_deref().and_then(series));
-            let (members, leg) =
-                (Members { series: vec![Some(member), rate], grid }, &LEG[usize::from(sale.fx.is_some())]);
-            let (pricing, before) = (members.pricing(leg), (after, until.min(sale.period - Span(1))));
-            let [mut change, fx_change] =
-                [Some(member), rate].map(|it| it.map_or(0.0, |it| grid.change(it, before, is_open)));
-            let last_part = match sale.price {
-                _ if sale.period > until => Size::ZERO,
-                Price::Settled { lost, from } => {
-                    let then = from
-                        .zip(member.last_time())
-                        .map(|(from, now)| member.sampler.carried(from, now, member.sampling()));
-                    change += then.zip(grid.price(member, before.1)).map_or(0.0, |(then, now)| (then / now).ln());
-                    lost
-                }
-                Price::Latest { fx, .. } => {
-                    let change = grid.change(member, (sale.period - Span(1), sale.period), is_open);
-                    Size::ZERO.plus(pricing.unit_loss(change, fx), sale.size)
-                }
-            };
-            let growth = (if pricing.is_relative { change + fx_change } else { 0.0 }).exp();
-            let lost = Size::ZERO.plus(pricing.unit_loss(change, fx_change), sale.size).plus(growth, last_part);
-            members.value(leg, lost, after)
-        };
-        self.0.get(name).into_iter().flatten().filter(|sale| sale.period > after).filter_map(loss).sum::<f64>() + 0.0
+    pub fn loss_on(&self, name: &str, stretch: Stretch, is_open: bool, market: Market<'_>) -> f64 {
+        let Some((sales, member)) = self.0.get(name).zip(market.table.get(name)) else { return 0.0 };
+        let later = sales.iter().filter(|sale| sale.period > stretch.0);
+        later.filter_map(|sale| sale.loss(member, stretch, is_open, market)).sum::<f64>() + 0.0
     }
+
+    /// The instruments that were sold after that period.
+    pub fn sold_after(&self, period: Time) -> impl Iterator<Item = &SmolStr> {
+        self.0.keys().filter(move |name| self.has_any_after(name, period))
+    }
+}
+
+impl Sale {
+    fn is_followed(&self, member: &Series, grid: Grid<'_>) -> bool {
+        let (Price::Latest { time, .. }, Some(newest)) = (self.price, member.last_time()) else { return false };
+        time < newest && grid.locate(member, newest).0 == self.period
+    }
+
+    fn loss(&self, member: &Series, stretch: Stretch, is_open: bool, market: Market<'_>) -> Option<f64> {
+        let (Market { table, grid, held_since }, (after, until)) = (market, stretch);
+        let rate = self.fx.as_ref().and_then(|fx| table.get(fx)).map(|rate| &**rate);
+        let (members, leg) = (Members { series: vec![Some(member), rate], grid }, &LEG[usize::from(self.fx.is_some())]);
+        // First come the periods that it was held all through, and then the part of its own.
+        let (pricing, whole) = (members.pricing(leg), (after, until.min(self.period - Span(1))));
+        let [mut change, fx_change] =
+            [Some(member), rate].map(|it| it.map_or(0.0, |it| grid.change(it, whole, is_open)));
+        let part = match self.price {
+            _ if self.period > until => Size::ZERO,
+            Price::Settled { lost, from } => {
+                if let Some((from, start)) = from.zip(level(member, whole.1, grid)) {
+                    let from = member.sampler.carried(from, start.time, member.sampling());
+                    change += if pricing.is_relative { (from / start.value).ln() } else { from - start.value };
+                }
+                lost
+            }
+            Price::Latest { fx, .. } => {
+                let change = grid.change(member, (self.period - Span(1), self.period), is_open);
+                Size::ZERO.plus(pricing.unit_loss(change, fx), self.size)
+            }
+        };
+        let growth = (if pricing.is_relative { change + fx_change } else { 0.0 }).exp();
+        let lost = Size::ZERO.plus(pricing.unit_loss(change, fx_change), self.size).plus(growth, part);
+        members.value_as_held(leg, lost, stretch, held_since)
+    }
+}
+
+/// What a series of prices stood at when that period ended, in the shares of its latest record.
+fn level(member: &Series, period: Time, grid: Grid<'_>) -> Option<Tick> {
+    let newest = member.sampler.newest().filter(|_| member.risk.kind() == Kind::Price)?;
+    let by_differences = || newest.value - grid.change(member, (period, Time::MAX), false);
+    Some(Tick { value: grid.price(member, period).unwrap_or_else(by_differences), ..newest })
 }
 
 /// Sales of one period are kept as one where their prices allow, so that trading all day takes no more room.
 fn add(sales: &mut Vec<Sale>, new: Sale) {
     let is_same = |one: Option<Tick>, other: Option<Tick>| {
-        one.zip(other).map_or(one == other, |(one, other)| (one.value / other.value - 1.0).abs() < 1e-9)
+        one.zip(other)
+            .map_or(one == other, |(one, other)| (one.value - other.value).abs() <= 1e-9 * (1.0 + one.value.abs()))
     };
     for sale in sales.iter_mut().rev().filter(|sale| (sale.period, &sale.fx) == (new.period, &new.fx)) {
         match (&mut sale.price, new.price) {

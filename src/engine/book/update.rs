@@ -21,48 +21,43 @@ const LARGE_DRIFT: f64 = 0.1;
 const SMALL_BOOK: usize = 20;
 
 impl Book {
-    /// As [`Self::follow`], for a series that it may have traded.
-    pub(in crate::engine) fn follow_sold(
-        &mut self,
-        member: usize,
-        changed_from: Time,
-        table: &mut SeriesTable,
-        context: &mut Context<'_>,
-    ) {
-        let series = &table.all()[member];
-        if !self.sales.has_any_after(series.name(), Time::MIN) {
-            return;
-        }
-        let Some((own, grid)) = table.position(&self.name).zip(self.grid(table)) else { return };
-        Arc::make_mut(&mut self.sales).settle_prices(series, grid);
-        self.note_sold_change(series.name(), table, grid);
-        let changed = grid.period_of_change(series, changed_from);
-        if changed <= self.progress.closed {
-            self.progress.changed_from = self.progress.changed_from.min(changed);
-        }
-        if self.is_flat() {
-            self.close_flat_period(member, own, table, context);
-        }
-    }
-
-    /// Takes note that the input at `index` has changed from `changed_from` on, or has closed a period.
+    /// Takes note that a series has changed from `changed_from` on, or has closed a period.
+    ///
+    /// `input` is its index, unless the book does not hold it now.
     pub(in crate::engine) fn follow(
         &mut self,
-        index: usize,
+        input: Option<usize>,
         member: usize,
         changed_from: Time,
         table: &mut SeriesTable,
         context: &mut Context<'_>,
     ) {
         let Some(own) = table.position(&self.name) else { return };
-        let (series, settings) = (&table.all()[member], table.all()[own].risk.settings());
-        let Some(length) = self.length.or_else(|| length_for(series)) else { return };
-        let grid = Grid { length, settings };
-        let is_due = self.note_progress(index, series, changed_from, grid);
-        if context.arrival.warm_start {
-            self.is_status_outdated = true;
+        let (series, risk) = (&table.all()[member], &table.all()[own].risk);
+        let own_length = self.length.or(risk.horizon().filter(|_| self.is_flat()));
+        let Some(length) = own_length.or_else(|| length_for(series)) else { return };
+        let grid = Grid { length, settings: risk.settings() };
+        if !self.sales.is_empty() {
+            if self.sales.awaits(series, grid) {
+                Arc::make_mut(&mut self.sales).settle_prices(series, grid);
+            }
+            self.note_sold_change(series.name(), self.market(grid, table));
         }
-        let mark = self.note_change(index, series, grid);
+        let (is_due, mark) = match input {
+            Some(index) => {
+                (self.note_progress(index, series, changed_from, grid), self.note_change(index, series, grid))
+            }
+            None if self.sales.is_empty() => return,
+            None => {
+                self.progress.note_change_in(grid.period_of_change(series, changed_from));
+                let is_mark = grid.is_marking(series) && self.sales.has_any_after(series.name(), self.progress.closed);
+                (false, series.last_time().filter(|_| is_mark))
+            }
+        };
+        self.is_status_outdated |= context.arrival.warm_start;
+        if self.is_flat() {
+            self.close_flat_period(member, own, table, context);
+        }
         if is_due {
             self.update(table, Closing::Complete, context);
         }
@@ -129,15 +124,16 @@ impl Book {
         if !table.all()[own].risk.is_within_limits() {
             self.measure_coverage(own, table);
         }
-        for (index, &entry) in added.iter().enumerate() {
-            let start =
-                table.all()[own].risk.history().moves_newest_first().map(|it| it.time).find(|&it| it < entry.time);
-            let ends_period = added.get(index + 1).is_none_or(|next| next.time > entry.time);
-            let is_rough = self.layout.has_quantities() || !self.sales.is_empty();
-            let start = start.filter(|_| is_rough && ends_period && added.len() - index <= HELD_PERIODS);
-            let real = start.and_then(|start| Some(self.real_loss(start, entry, &self.members(table)?, table)));
-            let (risk, step) = (&mut table.edit(own).risk, Loss::plain(entry.time, entry.loss));
-            risk.set_loss_offset(real.map_or(0.0, |real| real - entry.loss));
+        let mut start = table.all()[own].risk.history().moves_newest_first().next().map(|newest| newest.time);
+        let (older, recent) = added.split_at(added.len().saturating_sub(HELD_PERIODS));
+        let mut real = older.to_vec();
+        start = older.last().map(|entry| entry.time).or(start);
+        Move::by_period(recent)
+            .for_each(|period| real.extend(self.real_moves(start.replace(period[0].time), period, table)));
+        let risk = &mut table.edit(own).risk;
+        for (&entry, real) in added.iter().zip(real) {
+            let step = Loss::plain(entry.time, entry.loss);
+            risk.set_loss_offset(real.loss - entry.loss);
             if entry.is_gap {
                 let since = risk.history().newest_time().unwrap_or(entry.time);
                 risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
@@ -150,8 +146,8 @@ impl Book {
             }
         }
         let held = table.all()[own].risk.as_held();
-        if held.len() == HELD_PERIODS && !self.sales.is_empty() {
-            Arc::make_mut(&mut self.sales).forget_through(held[0].time - Span(1));
+        if held.len() >= HELD_PERIODS && !self.sales.is_empty() {
+            Arc::make_mut(&mut self.sales).forget_through(held[0].real.time - Span(1));
         }
         let tolerance = match self.length.is_some_and(is_daily) {
             _ if self.layout.active_legs().len() > SMALL_BOOK || context.arrival.warm_start => LARGE_DRIFT,
@@ -179,18 +175,22 @@ impl Book {
         table: &mut SeriesTable,
         context: &mut Context<'_>,
     ) {
+        if self.length.zip(table.all()[own].risk.horizon()).is_some_and(|(new, old)| new != old) {
+            self.sales = Arc::default();
+            table.edit(own).risk.forget_as_held();
+        }
         let risk = &table.all()[own].risk;
         let (is_same_past, known) = (restated.is_none(), risk.as_held());
         let (moves, cause) = restated.unwrap_or_else(|| (risk.history().moves(), Cause::Correction));
         // The times of a flat book's zeros mean nothing, so its periods are those that it remembers.
-        let remembered: Vec<Move> = known.iter().map(|it| Move { time: it.time, loss: 0.0, is_gap: false }).collect();
+        let remembered: Vec<Move> = known.iter().map(|it| Move { loss: 0.0, ..it.real }).collect();
         let as_held =
             self.losses_as_held(if self.is_flat() { &remembered } else { &moves }, known, changed_from, table);
         if is_same_past && as_held == known {
             return;
         }
         self.outdate_status();
-        let reopened = known.last().map(|last| last.time).filter(|_| is_reopened);
+        let reopened = known.last().map(|last| last.real.time).filter(|_| is_reopened);
         let risk = &mut table.edit(own).risk;
         risk.assume_horizon(self.length.or(risk.horizon()));
         if self.is_flat() {

@@ -6,6 +6,7 @@ use crate::{
         Context, Move,
         facts::{AsHeld, HELD_PERIODS},
     },
+    returns::Loss,
     time::Time,
 };
 
@@ -31,25 +32,28 @@ impl RiskState {
     }
 
     /// Call when a book's period has ended. `es` is what it had in that period.
-    pub(super) fn keep_as_held(&mut self, time: Time, es: f64) {
-        self.as_held.pop_if(|last| last.time == time);
+    pub(super) fn keep_as_held(&mut self, time: Time, is_gap: bool, es: f64) {
         self.as_held.drain(..(self.as_held.len() + 1).saturating_sub(HELD_PERIODS));
-        self.as_held.push(AsHeld { time, loss: self.period_loss, es });
-        self.es_before_trades = 0.0;
+        self.as_held.push(AsHeld { real: Move { time, loss: self.period_loss, is_gap }, es });
+    }
+
+    /// Its losses so far were for periods of another length.
+    pub(in crate::engine) fn forget_as_held(&mut self) {
+        self.as_held.clear();
     }
 
     /// A period has ended in which a book that is now flat had that loss.
     pub(in crate::engine) fn close_flat_period(&mut self, time: Time, loss: f64, context: &mut Context<'_>) {
-        self.loss_offset = 0.0;
-        self.end_period(loss);
-        self.keep_as_held(time, self.es_before_trades);
+        self.loss_offset = loss;
+        self.check_shock(&Loss::plain(time, 0.0), 1.0, false, context);
+        self.end_period(0.0);
+        self.keep_as_held(time, false, self.es_before_trades);
         self.check_limits_on_data(time, false, context);
     }
 }
 
 /// `moves`, with the losses of `held` in place of those of the same periods and of any later ones.
 pub(super) fn really_lost(moves: &[Move], held: &[AsHeld]) -> Vec<Move> {
-    let earlier = moves.partition_point(|entry| held.first().is_none_or(|first| entry.time < first.time));
-    let real = held.iter().map(|&AsHeld { time, loss, .. }| Move { time, loss, is_gap: false });
-    moves[..earlier].iter().copied().chain(real).collect()
+    let earlier = moves.partition_point(|entry| held.first().is_none_or(|first| entry.time < first.real.time));
+    moves[..earlier].iter().copied().chain(held.iter().map(|held| held.real)).collect()
 }

@@ -145,7 +145,8 @@ impl RiskState {
         let standing = self.analyse(loss, factor, context);
         self.end_period(loss.loss);
         if let Some(es) = books_es {
-            self.keep_as_held(loss.time, es);
+            self.keep_as_held(loss.time, false, es);
+            self.es_before_trades = 0.0;
             self.anchor_forecast(false);
         }
         self.check_sanity(loss.time, horizon, context);
@@ -169,7 +170,7 @@ impl RiskState {
         let standing = self.analyse_gap(&loss, since, context);
         self.end_period(loss.loss);
         if self.is_book {
-            self.keep_as_held(loss.time, self.es_in_period());
+            self.keep_as_held(loss.time, true, self.es_in_period());
         }
         self.check_limits_on_data(loss.time, false, context);
         standing
@@ -342,7 +343,7 @@ impl RiskState {
 
     /// The loss of the latest period that has closed, which for a book is on what it held then.
     pub fn last_loss(&self) -> Option<TimedLoss> {
-        self.as_held.last().map(|&AsHeld { time, loss, .. }| TimedLoss { time, loss }).or(self.history.last())
+        self.as_held.last().map(|held| TimedLoss { time: held.real.time, loss: held.real.loss }).or(self.history.last())
     }
 
     pub fn history(&self) -> &History {

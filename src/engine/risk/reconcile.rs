@@ -40,7 +40,8 @@ impl RiskState {
         // A book's ES may have grown since, by a trade, so its shock stands as long as most of the loss does.
         let is_book = self.is_book;
         let has_eased = |time: Time| {
-            let [old, new] = losses.map(|moves| moves.iter().rfind(|it| it.time == time).map_or(0.0, |it| it.loss));
+            let [old, new] =
+                losses.map(|moves| moves.iter().filter(|it| it.time == time).map(|it| it.loss).sum::<f64>());
             !is_book || new < EASED * old
         };
         let is_unfounded = |at: Time| has_changed(at) && !is_shock(at) && has_eased(at);
@@ -63,7 +64,7 @@ impl RiskState {
         // A period that is new was a part of the next one.
         let was_over = |time: Time| {
             let later = &old[old.partition_point(|entry| entry.time < time)..];
-            later.chunk_by(|left, right| left.time == right.time).take(1).flatten().any(|entry| entry.loss > limit)
+            Move::by_period(later).take(1).flatten().any(|entry| entry.loss > limit)
         };
         let newly_over =
             new.iter().filter(|it| it.loss > limit && any_within(changed, it.time, it.time) && !was_over(it.time));

@@ -33,7 +33,7 @@ pub(super) struct Rerun {
 
 /// The times at which two pasts differ, ascending.
 fn changed_times(old: &[Move], new: &[Move]) -> Vec<Time> {
-    let [mut old, mut new] = [old, new].map(|moves| moves.chunk_by(|left, right| left.time == right.time).peekable());
+    let [mut old, mut new] = [old, new].map(|moves| Move::by_period(moves).peekable());
     let mut times = Vec::new();
     while let Some(time) = old.peek().into_iter().chain(new.peek()).map(|moves| moves[0].time).min() {
         let [old, new] = [&mut old, &mut new].map(|past| past.next_if(|moves| moves[0].time == time).unwrap_or(&[]));
@@ -111,12 +111,14 @@ impl RiskState {
         // A revision changes no loss that a book had, but it may come with a record or a period that does.
         let was_had = |time: &Time| {
             let covers = |held: &[AsHeld]| {
-                held.first().zip(held.last()).is_some_and(|(first, last)| (first.time..=last.time).contains(time))
+                held.first()
+                    .zip(held.last())
+                    .is_some_and(|(first, last)| (first.real.time..=last.real.time).contains(time))
             };
             covers(&was_held) && covers(&self.as_held)
         };
         let mut corrected = changed_times(&old_real, &new_real);
-        corrected.retain(|time| cause == Cause::Correction || was_had(time));
+        corrected.retain(|time| was_had(time) || cause == Cause::Correction && any_within(&changed, *time, *time));
         let is_other_loss = match self.is_book {
             true => !self.is_period_open() && (!corrected.is_empty() || old_moves.is_empty()),
             false => !changed.is_empty(),
@@ -169,10 +171,11 @@ impl RiskState {
             };
             let held = self
                 .as_held
-                .first()
-                .filter(|first| first.time <= time)
-                .and_then(|_| self.as_held.iter().find(|it| it.time == time));
-            (state.loss_offset, state.es_before_trades) = held.map_or((0.0, 0.0), |held| (held.loss - loss, held.es));
+                .iter()
+                .skip_while(|it| it.real.time < time)
+                .take(2)
+                .find(|it| (it.real.time, it.real.is_gap) == (time, is_gap));
+            (state.loss_offset, state.es_before_trades) = held.map_or((0.0, 0.0), |it| (it.real.loss - loss, it.es));
             if is_gap {
                 state.analyse_gap(&step, since, &mut context);
             } else {

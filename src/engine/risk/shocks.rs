@@ -126,7 +126,10 @@ impl RiskState {
         let multiple = self.settings.shock_multiple;
         // Where losses are the exception, ES is near zero and gives no scale. The depth of the tail does.
         let bar = if var > 0.0 { multiple * es } else { (es + 4.0 * multiple * (es - var)).max(0.0) };
-        if loss <= allowance * bar || loss <= allowance * multiple * self.es_before_trades {
+        // What a book lost on positions that it has sold is measured against the ES that it had with them.
+        let is_usual_for_sold =
+            || loss - self.loss_offset <= allowance * bar && loss <= allowance * multiple * self.es_before_trades;
+        if loss <= allowance * bar || is_usual_for_sold() {
             return None;
         }
         // During an alarm the rolling figure lags, and every bad day would be a shock.

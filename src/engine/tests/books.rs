@@ -227,6 +227,15 @@ fn a_gap_down_across_a_pause_is_a_book_shock_and_counts_against_the_loss_limit()
 }
 
 #[test]
+fn a_gap_down_that_comes_after_its_minute_has_closed_is_still_a_shock_and_a_breach() {
+    let mut floor = Floor::new(&["stale_after = '1h'", "match = 'book'\nloss_limit = 4e5"]);
+    (1..=22).for_each(|later| floor.send(MINUTES + later, "ABD", 1.0001, minute(MINUTES + later + 1)));
+    floor.send(MINUTES + 20, "C", 0.7, minute(MINUTES + 23));
+    assert_close(floor.shocks().iter().sum(), 7.5e5);
+    assert_eq!(floor.run.told("book", "limit_breach").len(), 1);
+}
+
+#[test]
 fn a_book_is_closed_or_stale_with_its_members_and_a_restart_does_not_revive_it() {
     let mut closing = Floor::new(&["match = '?'\nhours = { zone = 'UTC', open = '00:00', close = '10:00' }"]);
     closing.run.tick(minute(900));

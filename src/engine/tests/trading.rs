@@ -207,3 +207,55 @@ fn es_at_the_previous_close_is_exact_after_a_warm_start() {
     let loss = |day: usize| paths.iter().map(|path| worth(path) * (1.0 - path[day] / path[day - 1])).sum();
     assert_close(change.es_then, Risk::of(&mut (1..DAYS).map(loss).collect::<Vec<f64>>(), Level::DEFAULT).unwrap().es);
 }
+
+#[test]
+fn a_stop_loss_that_flattens_the_book_on_the_first_tick_does_not_hide_the_crash() {
+    let mut desk = Desk::new();
+    desk.quote(TODAY, [100.0; 3]);
+    desk.tick(TODAY, 0, 80.0);
+    desk.trade([0.0; 3]);
+    desk.tick(TODAY, 0, 80.0);
+    assert_eq!(desk.told(), [1, 0, 1, 0]);
+    desk.end_day(TODAY);
+    desk.quote(TODAY + 1, [70.0; 3]);
+    desk.end_day(TODAY + 1);
+    assert_eq!(desk.told(), [1, 0, 1, 1]);
+}
+
+#[test]
+fn positions_that_were_far_too_large_for_a_moment_do_not_hide_a_shock() {
+    let mut desk = Desk::new();
+    desk.quote(TODAY, [100.0; 3]);
+    desk.trade([1e4; 3]);
+    desk.trade([100.0; 3]);
+    desk.quote(TODAY, [80.0, 100.0, 100.0]);
+    assert_eq!(desk.told(), [1, 0, 1, 0]);
+}
+
+#[test]
+fn a_correction_before_a_split_is_charged_to_the_old_shares() {
+    let mut desk = Desk::new();
+    desk.quote(TODAY, [80.0, 100.0, 100.0]);
+    desk.end_day(TODAY);
+    let split = serde_json::from_value(serde_json::json!({"date": weekday(TODAY + 1).brief(), "ratio": 4})).unwrap();
+    desk.run.apply(Input::Command(Command::DeclareSplit { series: "A".into(), split }, Act::at(desk.now)));
+    desk.trade([400.0, 100.0, 100.0]);
+    desk.quote(TODAY + 1, [20.0, 100.0, 100.0]);
+    desk.amend(TODAY, 1, 99.0);
+    desk.assert_last_loss(2100.0);
+    assert_eq!(desk.told()[..2], [1, 0]);
+}
+
+#[test]
+fn the_sale_of_a_sensitivity_keeps_its_price_when_the_close_before_is_amended() {
+    let mut run = Run::new(desk(&["match = 'A'\nreturns = 'difference'\nside = 'short'"], &[("A", 1e4)]));
+    let history: Vec<f64> = regimes(1, &[(DAYS, 0.02)]).iter().map(|noise| 4.0 + noise).chain([4.0]).collect();
+    run.warm_start(closes("A", &history), weekday(TODAY));
+    let time = |second| weekday(TODAY) + Span::HOUR.times(15) + Span::SECOND.times(second);
+    let act = |run: &mut Run, command, second| run.apply(Input::Command(command, Act::at(time(second))));
+    (0..3).for_each(|second| run.post([price("A", time(second), 4.1)], time(second)));
+    act(&mut run, Command::SetPositions { book: "book".into(), positions: positions(&[("A", 0.0)]) }, 3);
+    run.post([price("A", time(4), 4.2)], time(4));
+    act(&mut run, Command::Amend { series: "A".into(), time: weekday(DAYS), kind: Kind::Price, value: 4.05 }, 5);
+    assert_close(run.track("book").loss_offset(), 500.0);
+}
