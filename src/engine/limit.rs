@@ -63,6 +63,8 @@ pub struct LimitStatus {
     pub raised: Option<RaisedLimit>,
     /// The loss that was last held against it is of a period that had not closed.
     pub is_period_open: bool,
+    /// Another period has begun since it was last checked, as it may have in a warm start.
+    pub is_period_new: bool,
     /// Its latest events, so that one which a correction brings about again gets an id of its own.
     pub told: Vec<EventId>,
 }

@@ -85,7 +85,6 @@ impl Position {
     pub fn after(&self, trade: &Self) -> Result<Self, &'static str> {
         match (self, trade) {
             (Self::Amount(held), Self::Amount(traded)) => Ok(Self::Amount(held + traded)),
-            (Self::Amount(0.0), _) => Ok(trade.clone()),
             (Self::Units(held), Self::Units(traded)) => {
                 let is_same = |stated: bool, equal: bool| !stated || equal;
                 let is_same_contract = is_same(traded.multiplier != 1.0, traded.multiplier == held.multiplier)
@@ -98,8 +97,12 @@ impl Position {
         }
     }
 
+    pub fn units(&self) -> Option<&Units> {
+        if let Self::Units(units) = self { Some(units) } else { None }
+    }
+
     pub fn fx(&self) -> Option<&str> {
-        if let Self::Units(units) = self { units.fx.as_deref() } else { None }
+        self.units()?.fx.as_deref()
     }
 
     /// Why it cannot be held in the series or book `name`.

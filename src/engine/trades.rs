@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Arrival, Book, Context, Detail, Engine, Exposure, Positions, Refusal, SeriesTable, books::Books, position_faults,
+    Arrival, Book, Context, Detail, Engine, Exposure, Position, Positions, Refusal, SeriesTable, Units, books::Books,
+    position_faults,
 };
 use crate::time::Time;
 
@@ -36,10 +37,25 @@ impl Engine {
     pub fn positions_after(&self, book: &str, trades: &Positions) -> Result<Positions, Refusal> {
         let mut positions = self.find_book(book)?.positions().clone();
         for (name, trade) in trades {
-            let after = positions.get(name).map_or(Ok(trade.clone()), |held| held.after(trade));
+            let held = positions.get(name).filter(|held| **held != Position::Amount(0.0));
+            let after = held.map_or_else(|| self.in_known_contract(name, trade), |held| held.after(trade));
             positions.insert(name.clone(), after.map_err(|cause| Refusal::Invalid(format!("{name:?} {cause}")))?);
         }
         Ok(positions)
+    }
+
+    /// A quantity that names no multiplier or fx is of the contract that other books hold.
+    fn in_known_contract(&self, name: &str, trade: &Position) -> Result<Position, &'static str> {
+        let Position::Units(Units { quantity, multiplier, fx }) = trade else { return Ok(trade.clone()) };
+        let fits =
+            |held: &&Units| (*multiplier == 1.0 || *multiplier == held.multiplier) && (fx.is_none() || *fx == held.fx);
+        let held = self.books.all.iter().filter_map(|book| book.positions().get(name)?.units()).filter(fits);
+        let mut contracts = held.map(|held| Position::Units(Units { quantity: *quantity, ..held.clone() }));
+        let first = contracts.next().unwrap_or_else(|| trade.clone());
+        let is_clear = contracts.all(|other| other == first);
+        is_clear
+            .then_some(first)
+            .ok_or("is held with several multipliers or fx, so ask the book that holds the one you mean")
     }
 
     /// Quick, because the copy shares the series. The work is left to [`WhatIf::after`].

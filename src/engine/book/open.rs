@@ -138,10 +138,14 @@ impl Book {
         let Some(length) = self.length.or(risk.horizon()) else { return };
         let (grid, span) = (Grid { length, settings: risk.settings() }, self.open.span);
         let market = self.market(grid, table);
+        let unjudged = &mut self.open.unjudged;
         self.open.sold.get_or_insert_with(|| {
             let traded = self.sales.sold_after(span.0);
             let each: Vec<_> = traded.map(|it| (it.clone(), self.sales.loss_on(it, span, true, market))).collect();
             let sum = each.iter().map(|part| part.1).sum::<f64>() + 0.0;
+            // No further mark may come to have this judged.
+            let times = each.iter().filter(|part| part.1 != 0.0).filter_map(|part| table.get(&part.0)?.last_time());
+            *unjudged = times.max().max(*unjudged);
             (each.into_iter().collect(), sum)
         });
         for index in std::mem::take(&mut self.open.outdated) {

@@ -205,8 +205,9 @@ impl Book {
             }
             let is_mostly_done = done > undone || undone == 0.0;
             let has_waited = self.progress.deadline_for == name && arrival.clock >= Some(self.progress.deadline);
-            // A replay loses nothing by waiting for the next period, and spares itself a restatement.
-            let may_close = !lacks_awaited && (has_later || arrival.clock.is_some());
+            // Live, a period that waits behind a later one would go unjudged. A replay loses nothing by waiting.
+            let is_overtaken = has_later && arrival.clock.is_some() && !arrival.warm_start;
+            let may_close = is_overtaken || !lacks_awaited && (has_later || arrival.clock.is_some());
             let is_final = has_ended && (is_mostly_done || arrival.clock.is_none());
             if !(is_complete || has_waited || is_final || is_mostly_done && may_close) {
                 break;

@@ -24,6 +24,8 @@ use crate::{
 
 /// A feed that is at most this many periods behind the clock is live, so the clock says when a trade was made.
 const LIVE_WITHIN: i64 = 5;
+/// A tick is wild if it is this many usual moves off the ones before it.
+const WILD: f64 = 15.0;
 /// The instrument of a sale, and its exchange rate, as inputs of their own.
 const LEG: [Leg; 2] = [Leg { member: 0, fx: None, size: Size::ZERO }, Leg { member: 0, fx: Some(1), size: Size::ZERO }];
 
@@ -37,16 +39,37 @@ struct Sale {
     /// The instrument's period in which it was made.
     period: Time,
     size: Size,
+    /// The price that the period then began from, which a correction may yet move. `None` if it had no record in it.
+    from: Option<Tick>,
     price: Price,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 enum Price {
-    /// That of the record at `time`, which no other of its period has followed. The changes are since the period began.
-    Latest { time: Time, confirmed: f64, unconfirmed: f64, fx: f64 },
-    /// `lost` is the size times what a unit of money had lost in the period by then, so that sales add up. `from` is
-    /// the price that this was measured from, which a correction may yet move.
-    Settled { lost: Size, from: Option<Tick> },
+    Latest(Latest),
+    /// The size times what a unit of money had lost in the period by then, so that sales add up.
+    Settled(Size),
+}
+
+/// The record at `time`, which no other of its period has followed. The changes are since the period began.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Latest {
+    time: Time,
+    is_close: bool,
+    confirmed: f64,
+    unconfirmed: f64,
+    fx: f64,
+}
+
+impl Latest {
+    /// The change that the instrument's `present` one bears out.
+    fn nearest_to(&self, present: f64) -> f64 {
+        if (self.unconfirmed - present).abs() <= (self.confirmed - present).abs() {
+            self.unconfirmed
+        } else {
+            self.confirmed
+        }
+    }
 }
 
 /// What sales are valued by.
@@ -69,6 +92,7 @@ impl Sales {
 
     /// Takes a trade from `old` to `new` at the clock `now`, when the book's latest closed period was `closed`.
     pub fn record(&mut self, [old, new]: [&Layout; 2], closed: Time, now: Time, table: &SeriesTable, grid: Grid<'_>) {
+        let still_held: BTreeSet<&SmolStr> = new.active_inputs().iter().collect();
         let mut sold = BTreeMap::<_, Size>::new();
         for (layout, sign) in [(old, 1.0), (new, -1.0)] {
             for leg in layout.active_legs() {
@@ -85,12 +109,17 @@ impl Sales {
             let period = if is_live { period.max(by_clock) } else { period };
             let change = |series: &Series, is_confirmed| grid.change(series, (period - Span(1), period), is_confirmed);
             let (confirmed, unconfirmed) = (change(member, true), change(member, false));
+            // What is no longer held may get no further tick, so only a wild one has to wait for that.
+            let is_plain = (unconfirmed - confirmed).abs() < WILD * member.sampler.records().usual_move.get();
+            let confirmed = if is_plain && !still_held.contains(name) { unconfirmed } else { confirmed };
+            let is_close = !member.sampler.has_marks() && !grid.is_finer(member);
             let fx_change = fx.and_then(|fx| table.get(fx)).map_or(0.0, |rate| change(rate, true));
-            let price = match newest == period {
-                true => Price::Latest { time, confirmed, unconfirmed, fx: fx_change },
-                false => Price::Settled { lost: Size::ZERO, from: None },
+            let latest = Price::Latest(Latest { time, is_close, confirmed, unconfirmed, fx: fx_change });
+            let (from, price) = match newest == period {
+                true => (level(member, period - Span(1), grid), latest),
+                false => (None, Price::Settled(Size::ZERO)),
             };
-            add(self.0.entry(name.clone()).or_default(), Sale { fx: fx.cloned(), period, size, price });
+            add(self.0.entry(name.clone()).or_default(), Sale { fx: fx.cloned(), period, size, from, price });
         }
     }
 
@@ -103,13 +132,10 @@ impl Sales {
         let Some(sales) = self.0.get_mut(member.name()) else { return };
         let is_followed = |sale: &mut Sale| sale.is_followed(member, grid);
         for mut sale in sales.extract_if(.., is_followed).collect::<Vec<_>>() {
-            if let Price::Latest { confirmed, unconfirmed, fx, .. } = sale.price {
-                let next = grid.change(member, (sale.period - Span(1), sale.period), false);
-                let change =
-                    if (unconfirmed - next).abs() <= (confirmed - next).abs() { unconfirmed } else { confirmed };
-                let unit_loss = Pricing::of(Some(member)).unit_loss(change, fx);
-                let from = level(member, sale.period - Span(1), grid);
-                sale.price = Price::Settled { lost: Size::ZERO.plus(unit_loss, sale.size), from };
+            if let Price::Latest(latest) = sale.price {
+                let next = grid.change(member, (sale.period - Span(1), sale.period), false) - sale.shift(member, grid);
+                let unit_loss = Pricing::of(Some(member)).unit_loss(latest.nearest_to(next), latest.fx);
+                sale.price = Price::Settled(Size::ZERO.plus(unit_loss, sale.size));
             }
             add(sales, sale);
         }
@@ -145,8 +171,15 @@ impl Sales {
 
 impl Sale {
     fn is_followed(&self, member: &Series, grid: Grid<'_>) -> bool {
-        let (Price::Latest { time, .. }, Some(newest)) = (self.price, member.last_time()) else { return false };
+        let (Price::Latest(Latest { time, .. }), Some(newest)) = (self.price, member.last_time()) else { return false };
         time < newest && grid.locate(member, newest).0 == self.period
+    }
+
+    /// The change from where its period now begins to where it began at the time of the sale.
+    fn shift(&self, member: &Series, grid: Grid<'_>) -> f64 {
+        let Some((from, start)) = self.from.zip(level(member, self.period - Span(1), grid)) else { return 0.0 };
+        let from = member.sampler.carried(from, start.time, member.sampling());
+        if Pricing::of(Some(member)).is_relative { (from / start.value).ln() } else { from - start.value }
     }
 
     fn loss(&self, member: &Series, stretch: Stretch, is_open: bool, market: Market<'_>) -> Option<f64> {
@@ -157,20 +190,16 @@ impl Sale {
         let (pricing, whole) = (members.pricing(leg), (after, until.min(self.period - Span(1))));
         let [mut change, fx_change] =
             [Some(member), rate].map(|it| it.map_or(0.0, |it| grid.change(it, whole, is_open)));
-        let part = match self.price {
-            _ if self.period > until => Size::ZERO,
-            Price::Settled { lost, from } => {
-                if let Some((from, start)) = from.zip(level(member, whole.1, grid)) {
-                    let from = member.sampler.carried(from, start.time, member.sampling());
-                    change += if pricing.is_relative { (from / start.value).ln() } else { from - start.value };
-                }
-                lost
-            }
-            Price::Latest { fx, .. } => {
-                let change = grid.change(member, (self.period - Span(1), self.period), is_open);
-                Size::ZERO.plus(pricing.unit_loss(change, fx), self.size)
-            }
+        let (shift, present) =
+            (self.shift(member, grid), || grid.change(member, (self.period - Span(1), self.period), is_open));
+        let part_at = |change: f64, fx: f64| Size::ZERO.plus(pricing.unit_loss(change, fx), self.size);
+        let (shift, part) = match self.price {
+            _ if self.period > until => (0.0, Size::ZERO),
+            Price::Settled(lost) => (shift, lost),
+            Price::Latest(close) if close.is_close => (0.0, part_at(present(), close.fx)),
+            Price::Latest(mark) => (shift, part_at(mark.nearest_to(present() - shift), mark.fx)),
         };
+        change += shift;
         let growth = (if pricing.is_relative { change + fx_change } else { 0.0 }).exp();
         let lost = Size::ZERO.plus(pricing.unit_loss(change, fx_change), self.size).plus(growth, part);
         members.value_as_held(leg, lost, stretch, held_since)
@@ -186,16 +215,16 @@ fn level(member: &Series, period: Time, grid: Grid<'_>) -> Option<Tick> {
 
 /// Sales of one period are kept as one where their prices allow, so that trading all day takes no more room.
 fn add(sales: &mut Vec<Sale>, new: Sale) {
-    let is_same = |one: Option<Tick>, other: Option<Tick>| {
-        one.zip(other)
-            .map_or(one == other, |(one, other)| (one.value - other.value).abs() <= 1e-9 * (1.0 + one.value.abs()))
+    let is_like = |sale: &&mut Sale| {
+        let is_near = |(one, other): (Tick, Tick)| (one.value - other.value).abs() <= 1e-9 * (1.0 + one.value.abs());
+        (sale.period, &sale.fx) == (new.period, &new.fx)
+            && sale.from.zip(new.from).map_or(sale.from == new.from, is_near)
     };
-    for sale in sales.iter_mut().rev().filter(|sale| (sale.period, &sale.fx) == (new.period, &new.fx)) {
+    for sale in sales.iter_mut().rev().filter(is_like) {
         match (&mut sale.price, new.price) {
-            (Price::Settled { lost, from }, Price::Settled { lost: more, from: other }) if is_same(*from, other) => {
-                *lost = lost.plus(1.0, more)
-            }
-            (Price::Latest { time, .. }, Price::Latest { time: new_time, .. }) if *time == new_time => {}
+            (Price::Settled(lost), Price::Settled(more)) => *lost = lost.plus(1.0, more),
+            (Price::Latest(one), Price::Latest(other))
+                if (one.time, one.confirmed) == (other.time, other.confirmed) => {}
             _ => continue,
         }
         sale.size = sale.size.plus(1.0, new.size);

@@ -61,7 +61,10 @@ impl Book {
         if is_due {
             self.update(table, Closing::Complete, context);
         }
-        if let Some(time) = mark.filter(|_| !context.arrival.warm_start) {
+        // After a correction, the open period is judged once it has been measured from the new close.
+        if let Some(time) =
+            mark.filter(|_| !context.arrival.warm_start && self.progress.changed_from > self.progress.closed)
+        {
             self.judge_open_loss(time, own, table, context);
         }
     }

@@ -51,18 +51,18 @@ impl RiskState {
     /// Checks the limits after a mark or a close. A warm start is held against them once, at its end.
     #[inline]
     pub(in crate::engine) fn check_limits_on_data(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
-        if self.settings.has_limits() && !context.arrival.warm_start {
+        if self.settings.has_limits() {
             self.check_period_limits(time, is_open, context);
         }
     }
 
     fn check_period_limits(&mut self, time: Time, is_open: bool, context: &mut Context<'_>) {
         self.limits.resize_with(Measure::ALL.len(), LimitStatus::default);
-        let is_over = self.limit(Measure::Loss).is_some_and(|limit| self.period_loss > limit);
-        if !std::mem::replace(&mut self.limits[Measure::Loss as usize].is_period_open, is_open) && is_over {
-            self.begin_another_breach();
+        let status = &mut self.limits[Measure::Loss as usize];
+        status.is_period_new |= !std::mem::replace(&mut status.is_period_open, is_open);
+        if !context.arrival.warm_start {
+            self.check_limits(time, context);
         }
-        self.check_limits(time, context);
     }
 
     /// Each period that loses more than the limit is a breach of its own.
@@ -82,6 +82,10 @@ impl RiskState {
             return;
         }
         self.limits.resize_with(Measure::ALL.len(), LimitStatus::default);
+        let is_over = self.limit(Measure::Loss).is_some_and(|limit| self.period_loss > limit);
+        if std::mem::take(&mut self.limits[Measure::Loss as usize].is_period_new) && is_over {
+            self.begin_another_breach();
+        }
         for measure in Measure::ALL {
             let (limit, state) = (self.limit(measure), self.limit_state(measure));
             let value = match limit {

@@ -107,6 +107,14 @@ fn a_what_if_shows_what_booking_the_trade_would_and_books_nothing() {
 }
 
 #[test]
+fn a_what_if_on_a_parent_trades_the_contract_that_its_child_holds() {
+    let (run, trade) = (firm(), serde_json::from_str(r#"{"SAP": {"quantity": -2000}}"#).unwrap());
+    let wanted = run.engine.positions_after("book", &trade).unwrap();
+    let after = run.engine.what_if("book", wanted).unwrap().after(day(9000)).unwrap();
+    assert_close(after[0].series.track().monitors()[0].risk().unwrap().es, run.risk("MACRO").es);
+}
+
+#[test]
 fn a_new_side_turns_the_losses_that_are_kept_only_for_a_scenario() {
     let mut run = firm();
     let loss = |run: &Run| run.engine.exposure("EQUITIES").unwrap().valuation().stress[0].loss.unwrap();

@@ -259,3 +259,60 @@ fn the_sale_of_a_sensitivity_keeps_its_price_when_the_close_before_is_amended() 
     act(&mut run, Command::Amend { series: "A".into(), time: weekday(DAYS), kind: Kind::Price, value: 4.05 }, 5);
     assert_close(run.track("book").loss_offset(), 500.0);
 }
+
+#[test]
+fn a_dated_close_after_the_days_ticks_values_the_holding_and_moves_no_sales_price() {
+    for ticks_follow in [false, true] {
+        let mut desk = Desk::new();
+        desk.quote(TODAY, [99.0, 100.0, 100.0]);
+        desk.trade([1000.0, 100.0, 100.0]);
+        ticks_follow.then(|| desk.quote(TODAY, [97.0, 100.0, 100.0]));
+        let closes =
+            NAMES.into_iter().zip([94.0, 100.0, 100.0]).map(|(name, value)| price(name, weekday(TODAY), value));
+        desk.run.post(closes, desk.now);
+        desk.assert_last_loss(100.0 + 5000.0);
+        assert_close(desk.run.engine.exposure("book").unwrap().valuation().holdings[0].amount, 94_000.0);
+    }
+}
+
+#[test]
+fn an_amendment_between_a_trade_and_the_next_tick_does_not_move_the_trades_price() {
+    let mut desk = Desk::new();
+    desk.quote(TODAY, [100.0; 3]);
+    desk.quote(TODAY + 1, [97.0, 100.0, 100.0]);
+    desk.trade([3000.0, 100.0, 100.0]);
+    desk.amend(TODAY, 0, 103.0);
+    desk.quote(TODAY + 1, [97.0, 100.0, 100.0]);
+    desk.end_day(TODAY + 1);
+    desk.assert_last_loss(600.0);
+    assert_eq!(desk.told(), [0; 4]);
+}
+
+#[test]
+fn a_stop_out_counts_though_no_further_tick_comes() {
+    let mut desk = Desk::new();
+    desk.trade([500.0, 0.0, 0.0]);
+    desk.quote(TODAY, [100.0; 3]);
+    desk.tick(TODAY, 0, 96.0);
+    desk.trade([0.0; 3]);
+    desk.run.tick(desk.now + Span::SECOND.times(6));
+    assert_close(desk.run.track("book").limited_value(Measure::Loss).unwrap(), 2000.0);
+    assert_eq!(desk.told()[2], 1);
+}
+
+#[test]
+fn each_day_over_the_limit_is_a_breach_whether_it_comes_as_history_or_lacks_a_small_member() {
+    for is_history in [true, false] {
+        let mut desk = Desk::new();
+        desk.trade([100.0, 100.0, 1.0]);
+        for (day, value) in [(TODAY, 90.0), (TODAY + 1, 80.0), (TODAY + 2, 80.0)] {
+            let (closes, now) = (NAMES.map(|name| price(name, weekday(day), value)), weekday(day + 9));
+            if is_history {
+                desk.run.warm_start(closes, now)
+            } else {
+                desk.run.post(closes[..2].to_vec(), weekday(TODAY + 9))
+            }
+        }
+        assert_eq!(desk.told()[2], 2, "{is_history}");
+    }
+}

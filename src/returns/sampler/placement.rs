@@ -129,7 +129,8 @@ impl Sampler {
                 return self.take_close(close, announced, None, sampling, steps);
             }
             Place::DatedClose => {
-                self.records.open.last_mut().into_iter().for_each(|open| open.latest.value = tick.value);
+                let latest = self.records.open.last_mut().map(|open| &mut open.latest);
+                latest.into_iter().chain(&mut self.records.newest).for_each(|last| last.value = tick.value);
                 return self.flush(sampling, steps);
             }
             Place::Continued(end) => self.continue_period(end, tick.time, sampling, steps),
