@@ -125,6 +125,9 @@ pub struct SeriesFacts {
     pub companions: Vec<(Span, SmolStr)>,
     /// How many losses it has had.
     pub count: u64,
+    /// How many of those it had when it last took a live one, or ended a warm start.
+    #[serde(default)]
+    pub watched: u64,
     pub horizon: Option<Span>,
     pub past: Past,
     pub levels: Vec<LevelRecord>,
@@ -263,6 +266,7 @@ impl SeriesFacts {
             loss_offset: 0.0,
             as_held: Vec::new(),
             es_before_trades: 0.0,
+            watched: 0,
             cache: None,
             needs_review: false,
         }

@@ -96,5 +96,5 @@ pub fn has_recent_shock(series: &Series, now: Option<Time>) -> bool {
 fn is_old(series: &Series, state: State, now: Time) -> bool {
     let period = series.track().horizon().unwrap_or(Span::DAY);
     let allowance = if period >= Span::DAY || state == State::Closed { WEEKEND_ALLOWANCE } else { USUAL_ALLOWANCE };
-    series.last_time().is_some_and(|last| (now - allowance - last).0 / OLD_AFTER_PERIODS > period.0)
+    series.latest_time().is_some_and(|last| (now - allowance - last).0 / OLD_AFTER_PERIODS > period.0)
 }

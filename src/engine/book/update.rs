@@ -93,6 +93,9 @@ impl Book {
             }
             self.update_status(table, context);
             let series = table.edit(own);
+            if context.arrival.warm_start {
+                series.risk.end_warm_start(context);
+            }
             if let Some(time) = clock.filter(|_| !context.arrival.warm_start).or(series.last_time()) {
                 series.risk.check_limits(time, context);
             }

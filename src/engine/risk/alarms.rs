@@ -103,6 +103,19 @@ impl RiskState {
         }
     }
 
+    /// History that carries on from where it had been watched is no old news, so an alarm that this leaves open is told.
+    pub(in crate::engine) fn end_warm_start(&mut self, context: &mut Context<'_>) {
+        let watched = std::mem::replace(&mut self.watched, self.count);
+        for index in 0..self.monitors.len() {
+            let is_new = |alarm: &&mut Alarm| alarm.is_unreported && (1..alarm.observation).contains(&watched);
+            let Some(alarm) = self.monitors[index].open_alarm().filter(is_new) else { continue };
+            alarm.is_unreported = false;
+            let Alarm { id, time, observation, evidence, .. } = alarm.clone();
+            self.monitors[index].record.breaks[Direction::Up as usize] += 1;
+            context.observer.event(Event { id, observation, ..self.event(time, Detail::EsBreak(evidence)) });
+        }
+    }
+
     /// Its past is about to go. Should that come back, its breaks are news again.
     pub(in crate::engine) fn end_alarms(&mut self, outcome: Outcome, time: Time, context: &mut Context<'_>) {
         for index in 0..self.monitors.len() {

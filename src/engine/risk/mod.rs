@@ -49,6 +49,8 @@ pub struct RiskState {
     is_book: bool,
     settings: Arc<Settings>,
     count: u64,
+    /// How many of those it had when it last took a live one, or ended a warm start.
+    watched: u64,
     /// How many times its past has been rewritten.
     pub(super) revision: u64,
     horizon: Option<Span>,
@@ -91,6 +93,7 @@ impl RiskState {
             kind,
             is_book,
             count: 0,
+            watched: 0,
             revision: 0,
             horizon: None,
             intraday: false,
@@ -144,6 +147,9 @@ impl RiskState {
         let books_es = self.is_book.then(|| self.es_in_period());
         let standing = self.analyse(loss, factor, context);
         self.end_period(loss.loss);
+        if !context.arrival.warm_start {
+            self.watched = self.count;
+        }
         if let Some(es) = books_es {
             self.keep_as_held(loss.time, false, es);
             self.es_before_trades = 0.0;

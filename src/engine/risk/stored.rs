@@ -62,6 +62,7 @@ impl RiskState {
         (facts.count, facts.horizon, facts.period_loss) = (self.count, self.horizon, self.period_loss);
         (facts.loss_offset, facts.as_held, facts.es_before_trades) =
             (self.loss_offset, self.as_held.clone(), self.es_before_trades);
+        facts.watched = self.watched;
         facts.levels = self.monitors.iter().map(|monitor| monitor.record.clone()).collect();
         (facts.limits, facts.shocks, facts.needs_review) =
             (self.limits.clone(), self.shocks.clone(), self.needs_review);
@@ -121,7 +122,7 @@ impl RiskState {
             monitor.record = record.cloned().unwrap_or_else(|| LevelRecord::new(monitor.level()));
         }
         (state.stressed, state.shocks, state.needs_review) = (facts.past.stressed, facts.shocks, facts.needs_review);
-        state.limits = facts.limits;
+        (state.limits, state.watched) = (facts.limits, facts.watched);
         state.limits.truncate(Measure::ALL.len());
         if !is_cached {
             state.rebuild();

@@ -183,6 +183,7 @@ impl Series {
         }
         changed_from = changed_from.min(self.merge_backfill(output));
         if let Some(time) = self.last_time().filter(|_| output.context.arrival.warm_start) {
+            self.risk.end_warm_start(&mut output.context);
             self.risk.check_limits(time, &mut output.context);
         }
         changed_from
@@ -230,7 +231,7 @@ impl Series {
 
     pub(super) fn mark_stale(&mut self, cause: StaleCause, context: &mut Context<'_>) {
         self.liveness.stale = Some(cause);
-        let last_time = self.last_time().unwrap_or_default();
+        let last_time = self.latest_time().unwrap_or_default();
         context.observer.event(self.risk.event(last_time, Detail::SeriesStale { last_time, cause }));
     }
 

@@ -310,3 +310,32 @@ fn a_small_fleet_that_is_never_quiet_keeps_a_bounded_number_of_periods() {
     }
     assert!((1..20_000).contains(&run.engine.facts().fleets[0].open.len()));
 }
+
+#[test]
+fn one_tick_stamped_tomorrow_does_not_end_the_day_of_ticks_that_have_no_time() {
+    let path = prices(&regimes(1, &[(300, 0.01)]));
+    let mut run = Run::new(Rules::default());
+    run.warm_start(closes("A", &path), weekday(301));
+    let tomorrow = Some(weekday(301) + Span::MINUTE.times(24 * 60 + 30));
+    for (second, (time, factor)) in (0..).zip([(None, 0.97), (None, 0.97), (tomorrow, 0.97), (None, 0.9), (None, 0.9)])
+    {
+        let now = weekday(301) + Span::HOUR.times(15) + Span::SECOND.times(second);
+        run.post([Record { time, ..price("A", now, factor * path[300]) }], now);
+    }
+    assert_close(run.series("A").open_loss(), -f64::ln(0.9));
+    assert_eq!(run.track("A").count(), 300);
+}
+
+#[test]
+fn an_alarm_in_rows_that_were_added_to_the_history_is_told_once() {
+    let records = closes("A", &prices(&regimes(1, &[(600, 0.01), (30, 0.06)])));
+    let mut run = Run::new(desk(&[], &[("A", 1e6)]));
+    for (start, rows) in [600, 631, 631].into_iter().enumerate() {
+        run.warm_start(records[..rows].to_vec(), day(5000 + start));
+        run.restart();
+    }
+    for name in ["A", "book"] {
+        let [told] = run.told(name, "es_break")[..] else { panic!("{:?}", run.events) };
+        assert_eq!(told.id, run.track(name).monitors()[0].alarm(Time::MAX).unwrap().id);
+    }
+}

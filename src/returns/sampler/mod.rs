@@ -107,7 +107,9 @@ impl Sampler {
     /// Times only rise, so that records without one are never duplicates.
     fn stamp(&mut self, arrival: Option<Time>) -> Time {
         let Records { held, newest, untimed, .. } = &mut self.records;
-        let latest = held.iter().map(|held| held.tick.time).chain(newest.map(|tick| tick.time)).max();
+        // A time that is in doubt must not be borne out by the stamp that follows it.
+        let held = held.iter().filter(|held| !held.odd_time || arrival.is_none());
+        let latest = held.map(|held| held.tick.time).chain(newest.map(|tick| tick.time)).max();
         *untimed = arrival.is_none();
         match arrival {
             Some(now) => latest.map_or(now, |latest| now.max(latest + Span(1))),

@@ -81,8 +81,18 @@ impl Sampler {
     fn is_odd_time(&self, last: Time, time: Time, arrival: Option<Time>, sampling: &Sampling) -> bool {
         let pause = time - last;
         let is_ahead = |is_date| guard::is_ahead_of_clock(time, arrival, is_date);
+        let cuts_day_short = || {
+            let is_past_its_end = self.records.open.last().is_some_and(|open| time >= open.end);
+            is_past_its_end
+                && self.has_marks()
+                && self.horizon().is_some_and(is_daily)
+                && !self.is_dated_close(time, sampling)
+        };
         (pause > LONG_PAUSE || is_ahead(false))
-            && (self.is_long_pause(pause, sampling) || self.records.pace.usual().is_none() || is_ahead(true))
+            && (self.is_long_pause(pause, sampling)
+                || self.records.pace.usual().is_none()
+                || is_ahead(true)
+                || cuts_day_short())
     }
 
     #[inline]

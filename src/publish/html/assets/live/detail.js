@@ -106,7 +106,7 @@ export class Detail {
     const latest =
       series.last_time === null
         ? "no records yet"
-        : `${series.book ? "last closed period" : "latest"} ${moment(series.last_time)} UTC, ${age(series.last_time, now)}`;
+        : `latest ${moment(series.last_time)} UTC, ${age(series.last_time, now)}`;
     const parents = "parents" in series ? series.parents : [];
     const related = [
       ...parents.map((name) => [" · held by ", seriesLink(name)]),
