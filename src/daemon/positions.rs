@@ -14,7 +14,7 @@ use crate::{
     config::Config,
     engine::{Engine, Rules},
     files::Stamp,
-    positions_file::{Export, PositionsFile, Renames},
+    positions_file::{Change, Export, PositionsFile, Renames},
 };
 
 pub const POLL: Duration = Duration::from_millis(250);
@@ -41,7 +41,7 @@ struct Followed {
     file: PositionsFile,
     /// The file as it stood just before it was last read.
     stamp: Option<Stamp>,
-    was_renamed: Option<bool>,
+    change: Option<Change>,
     /// What has been read and not yet taken.
     export: Option<Result<Export>>,
     fault: Option<String>,
@@ -50,16 +50,16 @@ struct Followed {
 
 impl Followed {
     fn read(file: PositionsFile, renames: &Mutex<Renames>) -> Self {
-        let (stamp, was_renamed) = (Stamp::at(&file.path), renames.lock().was_renamed(&file.path));
-        let export = file.read(was_renamed);
+        let (stamp, change) = (Stamp::at(&file.path), renames.lock().last_change(&file.path));
+        let export = file.read(change);
         let may_pass = stamp.is_some() && export.as_ref().is_err_and(|error| error.is::<io::Error>());
         let retry_at = may_pass.then(|| Instant::now() + RETRY);
-        Self { stamp, was_renamed, export: Some(export), fault: None, retry_at, file }
+        Self { stamp, change, export: Some(export), fault: None, retry_at, file }
     }
 
     fn has_changed(&self, renames: &Mutex<Renames>) -> bool {
         Stamp::at(&self.file.path) != self.stamp
-            || renames.lock().was_renamed(&self.file.path) != self.was_renamed
+            || renames.lock().last_change(&self.file.path) != self.change
             || self.retry_at.is_some_and(|at| at <= Instant::now())
     }
 

@@ -9,7 +9,7 @@ mod table;
 use std::{fs::File, io::Read, os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-pub use renames::Renames;
+pub use renames::{Change, Renames};
 use serde::Deserialize;
 use table::Table;
 
@@ -47,8 +47,8 @@ pub struct Export {
 }
 
 impl PositionsFile {
-    /// Blocks for a moment if the file has only just been written. `was_renamed` is what [`Renames`] says of it.
-    pub fn read(&self, was_renamed: Option<bool>) -> Result<Export> {
+    /// Blocks for a moment if the file has only just been written. `change` is what [`Renames`] says of it.
+    pub fn read(&self, change: Option<Change>) -> Result<Export> {
         // Opening a pipe would wait for its writer.
         ensure!(self.path.metadata()?.is_file(), "it is not a regular file");
         let file = File::open(&self.path)?;
@@ -64,7 +64,8 @@ impl PositionsFile {
         ensure!((text.len() as u64) < MAX_BYTES, "a positions file may have at most {MAX_BYTES} bytes");
         ensure!(Stamp::of(&file.metadata()?) == stamp, "it is still being written");
         let table = Table::read(&text, &self.owners, self.options.decimal)?;
-        Ok(Export { table, identity: stamp.identity, was_renamed: was_renamed.unwrap_or(has_later_change) })
+        let was_renamed = change.filter(|it| it.identity == stamp.identity).map_or(has_later_change, |it| it.is_rename);
+        Ok(Export { table, identity: stamp.identity, was_renamed })
     }
 }
 

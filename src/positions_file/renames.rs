@@ -7,13 +7,21 @@
 #[cfg(target_os = "linux")]
 pub use linux::Renames;
 
+/// The last change that was seen at a path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Change {
+    pub(super) is_rename: bool,
+    /// The file that the path then led to. Behind a symbolic link, another can take its place unseen.
+    pub(super) identity: u64,
+}
+
 #[cfg(not(target_os = "linux"))]
 #[derive(Default)]
 pub struct Renames;
 
 #[cfg(not(target_os = "linux"))]
 impl Renames {
-    pub fn was_renamed(&mut self, _path: &std::path::Path) -> Option<bool> {
+    pub fn last_change(&mut self, _path: &std::path::Path) -> Option<Change> {
         None
     }
 }
@@ -24,22 +32,24 @@ mod linux {
         collections::BTreeMap,
         mem::MaybeUninit,
         os::{fd::OwnedFd, unix::ffi::OsStrExt},
-        path::Path,
+        path::{Path, PathBuf},
     };
 
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 
+    use super::Change;
+    use crate::files::Stamp;
+
     #[derive(Default)]
     pub struct Renames {
         inotify: Option<OwnedFd>,
-        /// The answer for each folder's watch and file's name that has been asked about.
-        known: BTreeMap<(i32, Vec<u8>), Option<bool>>,
+        /// The path and the answer for each folder's watch and file's name that has been asked about.
+        known: BTreeMap<(i32, Vec<u8>), (PathBuf, Option<Change>)>,
     }
 
     impl Renames {
-        /// Whether the last change at `path` was a rename and not a write, or `None` if none was seen. The first call
-        /// begins the watch. Call it often, because the kernel keeps only so many events.
-        pub fn was_renamed(&mut self, path: &Path) -> Option<bool> {
+        /// The first call begins the watch. Call it often, because the kernel keeps only so many events.
+        pub fn last_change(&mut self, path: &Path) -> Option<Change> {
             if self.inotify.is_none() {
                 self.inotify = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
             }
@@ -51,12 +61,13 @@ mod linux {
                 if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
                     self.known.clear();
                 } else if let Some(name) = event.file_name()
-                    && let Some(answer) = self.known.get_mut(&(event.wd(), name.to_bytes().to_vec()))
+                    && let Some((path, answer)) = self.known.get_mut(&(event.wd(), name.to_bytes().to_vec()))
                 {
-                    *answer = Some(event.events().contains(ReadFlags::MOVED_TO));
+                    let is_rename = event.events().contains(ReadFlags::MOVED_TO);
+                    *answer = Stamp::at(path).map(|stamp| Change { is_rename, identity: stamp.identity });
                 }
             }
-            *self.known.entry((watch, path.file_name()?.as_bytes().to_vec())).or_default()
+            self.known.entry((watch, path.file_name()?.as_bytes().to_vec())).or_insert((path.into(), None)).1
         }
     }
 }

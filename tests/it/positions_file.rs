@@ -240,3 +240,22 @@ fn a_file_that_was_deleted_and_half_written_anew_is_not_taken_for_a_renamed_one(
     daemon.signal("HUP");
     until("the position to go", || is_taken(&daemon));
 }
+
+#[test]
+fn the_rename_of_a_link_does_not_vouch_for_a_later_file_behind_it() {
+    let home = Scratch::new();
+    let link_to = |name: &str, content: &str| {
+        export(&home, name, content);
+        std::os::unix::fs::symlink(name, home.path("link")).unwrap();
+        std::fs::rename(home.path("link"), home.path("positions.csv")).unwrap();
+    };
+    link_to("first.csv", WHOLE);
+    let daemon = Daemon::start(&home, CONFIG);
+    link_to("second.csv", &WHOLE.replace("200", "250"));
+    let is_whole = || held(&daemon, "STOCKS") == json!({ "A": 250.0, "B": 300.0 });
+    until("the second file", is_whole);
+    std::fs::remove_file(home.path("second.csv")).unwrap();
+    home.write("second.csv", WHOLE.replace("STOCKS,B,300\n", ""));
+    until("a verdict", || daemon.log().contains("it stops at line 3") || !is_whole());
+    assert!(is_whole());
+}
