@@ -145,7 +145,7 @@ impl Supervisor {
     }
 
     pub fn report_lasting_faults(&mut self) {
-        const DOWN: &str = "it has delivered nothing for a minute, and the daemon's log gives the cause";
+        const DOWN: &str = "this has lasted a minute, and the daemon's log gives the cause";
         let sources = self.shared.source_statuses().into_iter();
         let sources = sources.map(|(name, status)| (name.to_string(), (!status.is_up()).then(|| DOWN.to_owned())));
         let mut events = self.down_sources.observe(sources.collect(), Instant::now());

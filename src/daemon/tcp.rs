@@ -36,6 +36,7 @@ static LONG_LINE_PLACES: Semaphore = Semaphore::const_new(64);
 
 pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     let (inlet, own) = (shared.inlet("tcp"), shared.clone());
+    inlet.status.lock().has_many_senders = true;
     inlet.set_up(true);
     listener::accept(listener, &shared, "error: too many connections\n", move |mut connection, peer| {
         let (inlet, shared) = (inlet.clone(), own.clone());

@@ -177,8 +177,8 @@ pub fn describe(event: &Event) -> String {
             }
         }),
         Detail::DaemonFaultCleared { cause, subject } => printable(&match cause {
-            DaemonFault::PositionsRefused => format!("The positions of {subject} are in force again"),
-            _ => format!("The source {subject} is up again"),
+            DaemonFault::PositionsRefused => format!("The positions file {subject} is no longer refused"),
+            _ => format!("The source {subject} is no longer down"),
         }),
         Detail::EndOfDay(day) => {
             let show = |es: Option<f64>| es.map_or("none".to_owned(), |es| unit.show(es));

@@ -24,6 +24,11 @@ pub trait Connection: Sized + Send + 'static {
         true
     }
 
+    /// Whether the last connection ended while its market was shut, so that the wait for the next is no fault.
+    fn is_resting(&self) -> bool {
+        false
+    }
+
     /// A source that runs the connection again whenever it fails, and keeps `secrets` out of the log.
     fn into_source(self, name: &str, secrets: Secrets) -> Source {
         let run = |inlet: Inlet| {
@@ -43,7 +48,7 @@ async fn keep_connected(mut connection: impl Connection, inlet: &Inlet, secrets:
         if inlet.stop.is_cancelled() {
             return;
         }
-        inlet.set_up(false);
+        inlet.set_up(connection.is_resting());
         // A server that accepts and then drops at once must not be hammered either.
         if began.elapsed() > LONGEST_WAIT {
             wait = FIRST_WAIT;

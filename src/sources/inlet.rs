@@ -30,6 +30,8 @@ pub struct Status {
     pub lines: u64,
     pub(super) records: u64,
     rejected_since_record: u64,
+    /// One client's bad lines say nothing of the others, and so do not bring it down.
+    pub has_many_senders: bool,
     /// How old its latest record was on arrival.
     pub lag_seconds: Option<f64>,
     /// It has a backlog, which may hold records of open bars.
@@ -42,7 +44,7 @@ pub struct Status {
 
 impl Status {
     pub fn is_up(&self) -> bool {
-        self.connected == Some(true) && self.rejected_since_record < UNREADABLE_LINES
+        self.connected == Some(true) && (self.has_many_senders || self.rejected_since_record < UNREADABLE_LINES)
     }
 }
 

@@ -10,6 +10,7 @@ pub mod nats;
 mod payload;
 mod queue;
 mod secret;
+mod silence;
 mod source;
 pub mod stream;
 pub mod websocket;

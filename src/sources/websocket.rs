@@ -13,7 +13,10 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{Connection, Gap, Inlet, Payloads, Secrets, Source, SourceConfig};
+use super::{
+    Connection, Gap, Inlet, Payloads, Secrets, Source, SourceConfig, now,
+    silence::{Silence, Verdict},
+};
 use crate::{
     record::{Batch, Mapping},
     time::Span,
@@ -51,6 +54,9 @@ struct Client {
     feed: WebSocket,
     request: Request,
     secrets: Secrets,
+    silence: Silence,
+    /// Whether the latest connection got through its opening.
+    was_opened: bool,
 }
 
 impl SourceConfig for WebSocket {
@@ -79,12 +85,38 @@ impl SourceConfig for WebSocket {
                 *text = secrets.expand(text)?;
             }
         }
-        Ok(vec![Client { feed, request, secrets: secrets.clone() }.into_source(&self.name, secrets)])
+        let client =
+            Client { feed, request, secrets: secrets.clone(), silence: Silence::after(None), was_opened: false };
+        Ok(vec![client.into_source(&self.name, secrets)])
     }
 }
 
 impl Connection for Client {
     async fn run(&mut self, inlet: &Inlet) -> Result<()> {
+        let began = now();
+        self.was_opened = false;
+        let outcome = self.read(inlet).await;
+        if self.was_opened {
+            let silence = self.silence.clone();
+            self.silence = inlet.queue.read(move |ledger| silence.judge(&ledger.engine, began)).await?;
+        }
+        match self.silence.verdict {
+            Verdict::Overdue => outcome.context("its records are overdue"),
+            _ => outcome,
+        }
+    }
+
+    fn can_resume(&self) -> bool {
+        false
+    }
+
+    fn is_resting(&self) -> bool {
+        self.was_opened && self.silence.verdict == Verdict::MarketShut
+    }
+}
+
+impl Client {
+    async fn read(&mut self, inlet: &Inlet) -> Result<()> {
         let silence = self.feed.silence_timeout.map_or(Duration::from_secs(30), Span::duration);
         let limits = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
         let connecting = connect_async_with_config(self.request.clone(), Some(limits), true);
@@ -108,7 +140,7 @@ impl Connection for Client {
             for text in session.unsent.drain(..) {
                 outgoing.send(Message::text(text)).await?;
             }
-            inlet.set_up(session.messages > 0 && session.opening.is_empty() && session.failure.is_none());
+            inlet.set_up(session.is_open() && self.silence.verdict != Verdict::Overdue);
             let Some(chunk) = chunks.next().await else { return Ok(()) };
             let mut batch = Batch::default();
             let outcome = chunk.ok().context("it has gone silent")?.into_iter().try_for_each(|message| {
@@ -121,17 +153,17 @@ impl Connection for Client {
             if let Some(failure) = session.failure.take_if(|_| has_records) {
                 inlet.report_gap(Gap::Refused, format!("records keep coming, but some may be left out: {failure}"));
             }
+            if let Some(record) = batch.records().next() {
+                self.silence = Silence::after(Some(record.series));
+            }
             inlet.send(batch, None).await;
             if has_records {
                 fed = Instant::now();
             }
+            self.was_opened = session.is_open();
             outcome?;
             ensure!(fed.elapsed() < RECORDLESS_TIMEOUTS * silence, "it has gone silent: its messages hold no records");
         }
-    }
-
-    fn can_resume(&self) -> bool {
-        false
     }
 }
 
@@ -149,6 +181,10 @@ struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
+    fn is_open(&self) -> bool {
+        self.messages > 0 && self.opening.is_empty() && self.failure.is_none()
+    }
+
     fn advance_to(&mut self, steps: &'a [Opening]) {
         self.opening = steps;
         while let [Opening::Send(text), rest @ ..] = self.opening {

@@ -192,3 +192,12 @@ fn history_warms_up_without_a_word_and_its_overlap_counts_once() {
     drop(daemon);
     assert_same_estimates(Daemon::start(&home, config).json("/api/v1/series").as_array().unwrap(), &history);
 }
+
+#[test]
+fn one_clients_bad_lines_do_not_bring_the_tcp_port_down() {
+    let home = Scratch::new();
+    let daemon = Daemon::start(&home, "");
+    daemon.send_over_tcp(&"{\"symbol\":\"A\"}\n".repeat(120));
+    daemon.await_metric("source_records_total{source=\"tcp\"}", 120);
+    assert_eq!(daemon.metric("source_up{source=\"tcp\"}"), Some(1.0));
+}

@@ -247,3 +247,40 @@ fn a_failure_that_holds_the_awaited_text_is_still_a_failure() {
     assert!(socket.read().is_err(), "it subscribed");
     vendor.daemon.await_log("refused");
 }
+
+/// Greets one connection and drops it, after the daemon has taken the greeting. Returns whether the feed was then up.
+fn is_up_when_greeted(daemon: &Daemon, mut socket: tungstenite::WebSocket<TcpStream>, text: &str) -> bool {
+    socket.send(Message::text(text)).unwrap();
+    // The second answer comes after the turn of the daemon's loop that read the greeting.
+    for _ in 0..2 {
+        socket.send(Message::Ping("".into())).unwrap();
+        socket.read().unwrap();
+    }
+    daemon.metric("source_up{source=\"feed\"}") == Some(1.0)
+}
+
+const MATCHES: &str = "fields = { series = 's', value = 'p', only = { type = 'match' } }\n";
+const MATCH: &str = r#"{"type":"match","s":"A","p":1}"#;
+const RENAMED: &str = r#"{"type":"trade","s":"A","p":1}"#;
+
+#[test]
+fn a_feed_that_greets_and_gives_no_record_is_down_until_one_comes_and_again_once_its_series_is_stale() {
+    let home = Scratch::new();
+    let (daemon, accept) = feed_of_lines(&home, &format!("{MATCHES}[[series]]\nmatch = 'A'\nstale_after = '2s'"));
+    assert_eq!([RENAMED, RENAMED, MATCH].map(|text| is_up_when_greeted(&daemon, accept(), text)), [true, false, true]);
+    until("the series to go stale", || daemon.event_log().contains("series_stale"));
+    is_up_when_greeted(&daemon, accept(), RENAMED);
+    assert!(!is_up_when_greeted(&daemon, accept(), RENAMED));
+}
+
+#[test]
+fn a_feed_without_records_is_up_while_its_market_is_shut_or_its_series_is_not_stale() {
+    let hour = jiff::Timestamp::now().as_second() / 3600;
+    let [open, close] = [3, 4].map(|later| (hour + later) % 24);
+    let shut = format!("hours = {{ zone = 'UTC', open = '{open:02}:00', close = '{close:02}:00' }}");
+    for (settings, first) in [(&*shut, RENAMED), ("stale_after = '1h'", RENAMED), ("", MATCH)] {
+        let home = Scratch::new();
+        let (daemon, accept) = feed_of_lines(&home, &format!("{MATCHES}[defaults]\n{settings}"));
+        assert!([first, RENAMED, RENAMED].iter().all(|text| is_up_when_greeted(&daemon, accept(), text)), "{settings}");
+    }
+}
