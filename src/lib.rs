@@ -31,9 +31,11 @@
 
 mod commands;
 mod config;
+mod cores;
 mod daemon;
 pub mod engine;
 mod files;
+mod groups;
 mod positions_file;
 mod publish;
 pub mod record;

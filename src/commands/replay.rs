@@ -68,7 +68,7 @@ impl Watcher for Output {
         }
     }
 
-    fn watches_losses(&self) -> bool {
+    fn needs_losses_in_order(&self) -> bool {
         false
     }
 

@@ -119,7 +119,7 @@ pub enum Refusal {
 pub trait Observer {
     fn event(&mut self, event: Event);
 
-    /// What it hears next comes of the record at this index of the current batch, if it comes of any.
+    /// The engine has reached the record at this index of the current batch.
     fn at_record(&mut self, _index: usize) {}
 
     /// A line of the current input was skipped.
@@ -133,7 +133,7 @@ pub trait Observer {
     /// A series has taken a loss.
     fn observed(&mut self, _risk: &RiskState) {}
 
-    /// A shard passes on a loss for its fleet, which `is_last` of those that its series took at once.
+    /// A shard passes on a loss to be counted in its fleet. A series may take several at once: `is_last` marks the last.
     fn counted(&mut self, _loss: FleetLoss, _is_last: bool) {}
 }
 

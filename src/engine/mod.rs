@@ -51,7 +51,6 @@ pub use risk::{FREQUENCY_CHECK, RiskState};
 pub use rules::{Resolver, Rules};
 pub use series::{Doubt, Series};
 pub use settings::{Overrides, Settings};
-pub(crate) use shards::Groups;
 pub use shards::{LossObserver, Shards};
 pub use stored::Restorer;
 pub use table::{SeriesTable, SharedSeries};
@@ -139,6 +138,11 @@ impl Engine {
     /// Whether it has enough series for a fleet by now, and left losses uncounted while it had too few.
     pub(crate) fn lacks_counts(&self) -> bool {
         self.fleets.may_matter() && self.fleets.has_left_out
+    }
+
+    /// Leaves market-wide findings to the end of the input, for series that may come one after another.
+    pub(crate) fn defer_fleets(&mut self) {
+        self.fleets.defer();
     }
 
     /// Counts every loss however few the series are, at the cost of memory for each period.

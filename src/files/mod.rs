@@ -31,13 +31,18 @@ pub use reader::read_request;
 pub use skips::refuse_many_skips;
 pub use stamp::Stamp;
 
-use crate::record::{Batch, Origin, PriceChecks, ReadOptions, Rejection};
+use crate::{
+    cores::planned_cores,
+    record::{Batch, Origin, PriceChecks, ReadOptions, Rejection, Room},
+};
 
 /// A record's line number holds its file's index from this bit up.
 const FILE_SHIFT: u32 = 36;
 
 /// So many batches for each core are decoded at once, and as many may wait for the sink.
 const BATCHES_PER_CORE: usize = 4;
+/// Each of those two sets also holds only about this much, since a wide table's records are many times its size.
+const DECODED_BYTES: usize = 32 << 20;
 
 /// Takes the records of files.
 pub trait Sink {
@@ -153,14 +158,31 @@ fn pass<T: Send>(
 ) -> Result<T> {
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(batches_at_once());
-        let decoding = scope.spawn(move || decode(&mut |batch| sender.send(batch).map_err(|_| anyhow!("stopped"))));
-        receiver.into_iter().try_for_each(|batch| sink.accept(batch))?;
+        let ((give_back, given_back), mut waiting_bytes) = (mpsc::channel::<usize>(), 0);
+        let mut send = move |batch: Batch| {
+            waiting_bytes -= given_back.try_iter().sum::<usize>();
+            while waiting_bytes > DECODED_BYTES {
+                waiting_bytes -= given_back.recv()?;
+            }
+            waiting_bytes += batch.room().bytes();
+            sender.send(batch).map_err(|_| anyhow!("stopped"))
+        };
+        let decoding = scope.spawn(move || decode(&mut send));
+        receiver.into_iter().try_for_each(move |batch| {
+            _ = give_back.send(batch.room().bytes());
+            sink.accept(batch)
+        })?;
         decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
 fn batches_at_once() -> usize {
-    BATCHES_PER_CORE * rayon::current_num_threads().min(16)
+    BATCHES_PER_CORE * planned_cores()
+}
+
+/// How many batches like the last to decode at once, up to `most`. The first comes alone, to show their size.
+fn batches_that_fit(last: Room, most: usize) -> usize {
+    DECODED_BYTES.checked_div(last.bytes()).unwrap_or(1).clamp(1, most)
 }
 
 fn open_reader(

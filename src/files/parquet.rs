@@ -5,9 +5,12 @@ use std::{collections::VecDeque, fs::File};
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use super::parquet_columns::{Chunk, ChunkRow, Columns};
+use super::{
+    batches_that_fit,
+    parquet_columns::{Chunk, ChunkRow, Columns},
+};
 use crate::record::{
-    Batch, Fault, Origin,
+    Batch, Fault, Origin, Room,
     plan::{
         Plan, plan,
         sample::{Sample, SampleRow},
@@ -21,9 +24,10 @@ const SAMPLED_CELLS: usize = 1 << 12;
 
 pub struct ParquetRows {
     columns: Columns,
-    /// How many chunks are decoded side by side, and the batches of those that are not given yet.
+    /// The most chunks that are decoded side by side, and the batches of those that are not given yet.
     at_once: usize,
     decoded: VecDeque<Result<Batch>>,
+    room: Room,
     table: Table,
     notes: Vec<String>,
     line_base: u64,
@@ -41,7 +45,16 @@ impl ParquetRows {
 
         let used = table.layout.columns();
         columns.rewind(|index| used.contains(&index));
-        Ok(Self { columns, at_once, decoded: VecDeque::new(), table, notes, line_base, rows_read: 0 })
+        Ok(Self {
+            columns,
+            at_once,
+            decoded: VecDeque::new(),
+            room: Room::default(),
+            table,
+            notes,
+            line_base,
+            rows_read: 0,
+        })
     }
 
     pub fn cells(&self) -> u64 {
@@ -52,14 +65,14 @@ impl ParquetRows {
         if self.decoded.is_empty() {
             self.decode_more()?;
         }
-        self.decoded.pop_front().transpose()
+        Ok(self.decoded.pop_front().transpose()?.inspect(|batch| self.room = batch.room()))
     }
 
     /// Each chunk goes to a copy of the table, which first reads the row before it. The copy's batch is used if it then
     /// knew what the table does on getting there.
     fn decode_more(&mut self) -> Result<()> {
         let (rows, mut chunks) = ((CHUNK_CELLS / self.table.layout.values.len()).max(16), Vec::new());
-        while chunks.len() < self.at_once {
+        while chunks.len() < batches_that_fit(self.room, self.at_once) {
             let chunk = self.columns.read(rows)?;
             if chunk.len == 0 {
                 break;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use super::{
-    Reading,
+    Reading, batches_that_fit,
     open::{self, Content},
     parquet::ParquetRows,
 };
@@ -19,6 +19,8 @@ const REQUEST_CHUNK_BYTES: usize = 1 << 16;
 const STACKED_BYTES: usize = 1 << 28;
 /// A Parquet file of up to this many values takes about as much memory as a head of text.
 const SMALL_CELLS: u64 = 1 << 17;
+/// A file in order of time seldom gives a series this many records in a row, on average. A wrong guess costs only time.
+const LONG_RUN: usize = 8;
 
 pub struct FileReader {
     /// For its errors.
@@ -96,7 +98,7 @@ impl FileReader {
     /// Whether its first batch gives each series many records in a row.
     pub fn begins_series_after_series(&mut self) -> Result<bool> {
         self.peeked = self.next_batch()?;
-        Ok(self.peeked.as_ref().is_some_and(|batch| 8 * batch.runs().count() < batch.len()))
+        Ok(self.peeked.as_ref().is_some_and(|batch| LONG_RUN * batch.runs().count() < batch.len()))
     }
 
     pub fn all_batches(&mut self) -> Result<Vec<Batch>> {
@@ -138,7 +140,7 @@ struct TextRows<'a> {
     decoder: Decoder,
     is_small: bool,
     has_ended: bool,
-    /// How many chunks are decoded side by side, and what has come of the next ones.
+    /// The most chunks that are decoded side by side, and what has come of the next ones.
     at_once: usize,
     ahead: std::vec::IntoIter<Option<DecodedAhead>>,
     room: Room,
@@ -173,14 +175,15 @@ impl<'a> TextRows<'a> {
         if self.has_ended {
             return Ok(false);
         }
+        let block_bytes = batches_that_fit(self.room, self.at_once) * bytes;
         if self.decoded == self.buffer.len() {
             self.buffer.clear();
             self.decoded = 0;
-            (&mut self.text).take((self.at_once * bytes) as u64).read_to_end(&mut self.buffer)?;
+            (&mut self.text).take(block_bytes as u64).read_to_end(&mut self.buffer)?;
         }
         let end = self.buffer.len().min(self.decoded + bytes);
         let (rest, room) = (&self.buffer[self.decoded..], self.room);
-        let block = &rest[..rest.len().min(self.at_once * bytes)];
+        let block = &rest[..rest.len().min(block_bytes)];
         if self.ahead.len() == 0 && block.len() > bytes {
             self.ahead = self.decoder.decode_ahead(block, bytes, || room.batch()).into_iter();
         }

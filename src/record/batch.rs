@@ -56,6 +56,10 @@ pub(crate) struct Room {
 }
 
 impl Room {
+    pub fn bytes(self) -> usize {
+        self.names + self.rows
+    }
+
     /// An empty batch with that room, and some to spare.
     pub fn batch(self) -> Batch {
         let [names, rows] = [self.names, self.rows].map(|len| len + len / 8);

@@ -99,7 +99,19 @@ pub(crate) struct Carried {
 
 impl Table {
     pub fn carried(&self) -> Carried {
-        Carried { decimal: self.values.decimal, last_time: self.last_time.clone() }
+        // Every field is named, so that whoever adds one must decide whether rows change it.
+        let Self {
+            values,
+            last_time,
+            layout: _,
+            times: _,
+            needs_time: _,
+            needs_value: _,
+            is_records: _,
+            unproven: _,
+            empty_cells: _,
+        } = self;
+        Carried { decimal: values.decimal, last_time: last_time.clone() }
     }
 
     /// A row that fails as a whole is returned, since it may be a header. One bad cell of many goes to the batch.

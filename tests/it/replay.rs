@@ -218,6 +218,22 @@ fn any_number_of_threads_gives_the_bytes_that_one_engine_gives_from_a_pipe() {
 }
 
 #[test]
+fn a_report_does_not_change_the_order_of_events() {
+    let (history, scratch) = (History::new(24, 1300, |_, day| if day < 1200 { 1.0 } else { 8.0 }), Scratch::new());
+    // A bar closes on the next record, so its events come later than the period that they are of.
+    let mut prices = [100.0; 24];
+    let row = |(index, record): (usize, &Value)| {
+        prices[index % 24] *= 1.0 + record["return"].as_f64().unwrap() / 10.0;
+        format!("{},S{},{}\n", 1_600_000_020 + index / 24 * 60, index % 24, prices[index % 24])
+    };
+    let rows: String = json_lines(&history.text()).iter().enumerate().map(row).collect();
+    let input = scratch.write("in.csv", format!("time,series,price\n{rows}"));
+    let alone = events(&[&input, "--window", "300"]);
+    assert!(alone.iter().any(|event| event["event"] == "breadth"));
+    assert!(events(&[&input, "--window", "300", "--report", &scratch.path("report.html")]) == alone);
+}
+
+#[test]
 fn a_market_wide_crash_is_found_late_in_long_series_that_come_one_after_another() {
     let (history, scratch) = (History::new(10, 21_000, |_, day| if day < 20_900 { 1.0 } else { 8.0 }), Scratch::new());
     let by_series: String = (0..10).flat_map(|series| history.0.iter().skip(series).step_by(10).cloned()).collect();

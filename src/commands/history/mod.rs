@@ -66,8 +66,8 @@ pub const UNWRITTEN_ESTIMATES: &str = "the estimates cannot be written";
 pub trait Watcher: Sized {
     fn observed(&mut self, track: &RiskState);
 
-    /// Whether it needs [`Self::observed`] for anything but its estimates.
-    fn watches_losses(&self) -> bool {
+    /// Whether every loss must reach [`Self::observed`]. Estimates alone do not need that, since shards can write them.
+    fn needs_losses_in_order(&self) -> bool {
         true
     }
 

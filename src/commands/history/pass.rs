@@ -40,7 +40,7 @@ impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Pass<'a, W, F> {
         let (event_times, round) = ((!needs_one_timeline).then(Vec::new), Vec::new());
         let mut pass =
             Self { replayed, begin, event_times, shards: None, round, round_len: 0, counts_every_period: false };
-        pass.shards = pass.new_shards();
+        pass.prepare();
         Ok(pass)
     }
 
@@ -57,11 +57,16 @@ impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Pass<'a, W, F> {
         }
     }
 
-    /// A pipe's records do not wait for a round, since they may be slow to come.
-    fn new_shards(&self) -> Option<Shards> {
-        let Replayed { engine, seen, .. } = &self.replayed;
-        let is_independent = !seen.watcher.watches_losses() && seen.args.report.is_none() && !seen.args.has_stream();
-        is_independent.then(|| Shards::new(engine.rules(), self.event_times.is_none())).flatten()
+    /// Sets up the engine, and shards if they can stand in for it.
+    fn prepare(&mut self) {
+        let Replayed { engine, seen, .. } = &mut self.replayed;
+        if self.event_times.is_some() {
+            engine.defer_fleets();
+        }
+        // A pipe's records do not wait for a round, since they may be slow to come.
+        let is_independent =
+            !seen.watcher.needs_losses_in_order() && seen.args.report.is_none() && !seen.args.has_stream();
+        self.shards = is_independent.then(|| Shards::new(engine.rules(), self.event_times.is_none())).flatten();
     }
 
     fn merge_shards(&mut self) {
@@ -143,7 +148,7 @@ impl<'a, W: Watcher, F: Fn() -> Result<Replayed<'a, W>>> Sink for Pass<'a, W, F>
         self.replayed.seen.watcher.abandon();
         (self.replayed, self.round, self.round_len) = ((self.begin)()?, Vec::new(), 0);
         self.event_times.iter_mut().for_each(Vec::clear);
-        self.shards = self.new_shards();
+        self.prepare();
         if self.counts_every_period {
             self.replayed.engine.count_every_period();
             self.shards.iter_mut().for_each(Shards::count_every_period);

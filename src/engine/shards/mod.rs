@@ -3,24 +3,23 @@
 //! Input is taken in rounds of many batches. Each shard runs its part of a round, and what all have to say is then
 //! told in the order of the records, so neither the number of shards nor the size of a round shows.
 
-mod groups;
 mod shard;
 
-pub(crate) use groups::Groups;
 use rayon::prelude::*;
 use shard::{Note, Round};
 
 use super::{Arrival, Context, Engine, Observer, RiskState, Rules, breadth::Moment};
 use crate::{
+    cores::planned_cores,
+    groups::Groups,
     record::{Batch, Guess, SeriesMap},
     time::Span,
 };
 
 /// There are more shards than cores, so that a core that is done early can take another.
 const SHARDS_PER_CORE: usize = 2;
-/// A round usually has this many records for each core, on up to so many cores.
+/// A round usually has this many records for each core.
 const RECORDS_PER_CORE: usize = 1 << 16;
-const MOST_CORES: usize = 16;
 /// Rounds grow up to this many times as large, to hold several of the long series that come one after another.
 const MOST_GROWTH: usize = 8;
 const NEW_SERIES: u32 = u32::MAX;
@@ -62,14 +61,14 @@ impl Shards {
         if is_one_timeline {
             shards.iter_mut().for_each(|shard| shard.fleets.pass_on());
         } else {
-            shards.iter_mut().chain([&mut whole]).for_each(|engine| engine.fleets.defer());
+            shards.iter_mut().chain([&mut whole]).for_each(Engine::defer_fleets);
         }
         Some(Self { shards, whole, is_one_timeline, names: SeriesMap::default(), founded: Vec::new(), growth: 1 })
     }
 
     /// How many records the next round should have, to keep every core busy.
     pub fn wanted_records(&self) -> usize {
-        RECORDS_PER_CORE * rayon::current_num_threads().min(MOST_CORES) * self.growth
+        RECORDS_PER_CORE * planned_cores() * self.growth
     }
 
     /// As [`Engine::lacks_counts`].

@@ -1,8 +1,9 @@
 //! One shard's work on a round of records, and its notes of what came of them.
 
-use super::{Groups, LossObserver};
+use super::LossObserver;
 use crate::{
     engine::{Arrival, Context, Engine, Event, FleetLoss, Observer, RiskState},
+    groups::Groups,
     record::{Batch, Record, Rejection},
 };
 

@@ -17,7 +17,10 @@ use rows::Ordered;
 pub use rows::{Rows, Selection};
 
 use self::{csv::CsvWriter, parquet::ParquetWriter};
-use crate::engine::{Groups, LossObserver, RiskState};
+use crate::{
+    engine::{LossObserver, RiskState},
+    groups::Groups,
+};
 
 /// Rows that come one by one wait until there are this many.
 const PENDING_ROWS: usize = 1 << 14;

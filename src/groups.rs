@@ -1,4 +1,4 @@
-//! A counting sort, which takes records to their series and brings what comes of them back into order.
+//! A stable counting sort.
 
 /// Items in order of their small keys, and otherwise in the order in which they came.
 pub struct Groups<T> {
