@@ -128,8 +128,8 @@ impl RiskState {
 
     /// How many losses it keeps. One that trades at weekends keeps more, to reach as far back as a book of weekdays.
     fn retention(&self, has_weekends: bool) -> usize {
-        let usual = (self.settings.window + CHARTED).max(self.settings.reference(self.intraday) + 100);
-        if has_weekends { usual + usual / 2 } else { usual }
+        let reaching = |periods: usize| if has_weekends { periods + periods / 2 } else { periods };
+        (reaching(self.settings.window) + CHARTED).max(reaching(self.settings.reference(self.intraday)) + 100)
     }
 
     /// A period has closed.
