@@ -50,6 +50,14 @@ impl Vendor {
         tungstenite::accept(StreamOwned::new(session, self.listener.accept().unwrap().0)).unwrap()
     }
 
+    /// Takes a connection as far as its login.
+    fn greet_as_alpaca(&self) -> Socket {
+        let mut socket = self.accept();
+        say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
+        assert_holds(&hear(&mut socket), &["auth", "key-123", "secret-456"]);
+        socket
+    }
+
     fn series(&self) -> Vec<String> {
         let views = self.daemon.json("/api/v1/series");
         views
@@ -104,19 +112,13 @@ fn each_vendors_trades_are_picked_out_from_its_other_messages() {
 #[test]
 fn a_login_is_repeated_after_a_refusal_a_drop_and_a_stall_and_never_logged() {
     let vendor = Vendor::new("alpaca");
-    let greet = || {
-        let mut socket = vendor.accept();
-        say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
-        assert_holds(&hear(&mut socket), &["auth", "key-123", "secret-456"]);
-        socket
-    };
-    let mut refused = greet();
+    let mut refused = vendor.greet_as_alpaca();
     say(&mut refused, r#"[{"T":"error","code":402,"msg":"auth failed for secret-456"}]"#);
     vendor.daemon.await_log("auth failed for [secret]");
 
     let mut stalled = Vec::new();
     for (round, stalls) in [(1, false), (2, true), (3, true)] {
-        let mut socket = greet();
+        let mut socket = vendor.greet_as_alpaca();
         say(&mut socket, r#"[{"T":"success","msg":"authenticated"}]"#);
         assert_holds(&hear(&mut socket), &["subscribe"]);
         socket.send(Message::Ping("still there?".into())).unwrap();
@@ -184,9 +186,7 @@ fn a_bar_closes_on_the_last_fill_of_a_sweep_in_whichever_order_it_is_listed() {
 #[test]
 fn a_second_connection_that_the_vendor_refuses_is_down_and_says_why() {
     let vendor = Vendor::new("alpaca");
-    let mut socket = vendor.accept();
-    say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
-    hear(&mut socket);
+    let mut socket = vendor.greet_as_alpaca();
     say(&mut socket, r#"[{"T":"error","code":406,"msg":"connection limit exceeded"}]"#);
     vendor.daemon.await_log("connection limit exceeded");
     assert_eq!(vendor.daemon.metric("source_up{source=\"alpaca\"}"), Some(0.0));
@@ -240,9 +240,7 @@ fn the_awaited_message_keeps_its_records_and_a_greeting_is_no_bad_line() {
 #[test]
 fn a_failure_that_holds_the_awaited_text_is_still_a_failure() {
     let vendor = Vendor::new("alpaca");
-    let mut socket = vendor.accept();
-    say(&mut socket, r#"[{"T":"success","msg":"connected"}]"#);
-    hear(&mut socket);
+    let mut socket = vendor.greet_as_alpaca();
     say(&mut socket, r#"[{"T":"error","msg":"refused","authenticated":false}]"#);
     assert!(socket.read().is_err(), "it subscribed");
     vendor.daemon.await_log("refused");

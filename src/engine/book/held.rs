@@ -85,7 +85,7 @@ impl Book {
         let (closed, member) = (self.progress.closed, &table.all()[member]);
         let has_news = self.sales.has_any_after(member.name(), closed)
             || table.all()[own].risk.last_loss().is_some_and(|it| it.loss != 0.0);
-        let Some(grid) = self.grid(table).filter(|_| has_news) else { return };
+        let Some(grid) = self.grid(&table.all()[own].risk).filter(|_| has_news) else { return };
         let Some(reach) = Reach::of(member, grid, None) else { return };
         let mut periods = grid.newest_first(member).map(|change| change.period.name).take_while(|&name| name > closed);
         let Some(period) = periods.find(|&period| reach.is_done_with(period)) else { return };

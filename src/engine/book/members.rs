@@ -128,6 +128,11 @@ impl Grid<'_> {
         within.map(|(age, it)| confirmed.filter(|_| age == 0).unwrap_or(it.change)).sum()
     }
 
+    /// The same within one of the member's periods.
+    pub fn change_in(&self, member: &Series, period: Time, is_confirmed: bool) -> f64 {
+        self.change(member, (period - Span(1), period), is_confirmed)
+    }
+
     /// A member's price at the end of that period, if it is one that moves by returns.
     pub fn price(&self, member: &Series, period: Time) -> Option<f64> {
         let newest = member.sampler.newest().filter(|_| member.sampling().is_relative(member.risk.kind()))?;

@@ -48,7 +48,7 @@ pub use stress::StressResult;
 pub use valuation::{EsChange, Exposure, Holding, Valuation};
 
 use super::{
-    Positions, SeriesTable,
+    Positions, RiskState, SeriesTable,
     facts::{BookFacts, EsLog},
 };
 use crate::time::{Span, Time};
@@ -185,12 +185,14 @@ impl Book {
 
     /// The inputs that bear on its losses, once it has periods.
     fn members<'a>(&self, table: &'a SeriesTable) -> Option<Members<'a>> {
-        Some(Members { grid: self.grid(table)?, series: look_up(self.layout.active_inputs(), table) })
+        Some(Members {
+            grid: self.grid(&table.get(&self.name)?.risk)?,
+            series: look_up(self.layout.active_inputs(), table),
+        })
     }
 
     /// A flat book keeps the periods that it had.
-    fn grid<'a>(&self, table: &'a SeriesTable) -> Option<Grid<'a>> {
-        let risk = &table.get(&self.name)?.risk;
+    fn grid<'a>(&self, risk: &'a RiskState) -> Option<Grid<'a>> {
         Some(Grid { length: self.length.or(risk.horizon())?, settings: risk.settings() })
     }
 

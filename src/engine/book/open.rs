@@ -77,6 +77,11 @@ impl Default for OpenTotals {
 }
 
 impl OpenTotals {
+    /// Its loss means nothing while it does.
+    fn waits_for_hedge(&self) -> bool {
+        self.lacks_hedge || self.alarming_since.is_some()
+    }
+
     pub fn is_due(&self, clock: Option<Time>) -> bool {
         clock.is_some_and(|now| self.judge_at <= now)
     }
@@ -134,10 +139,8 @@ impl Book {
 
     /// Brings the totals up to date.
     fn catch_up(&mut self, own: usize, table: &SeriesTable) {
-        let risk = &table.all()[own].risk;
-        let Some(length) = self.length.or(risk.horizon()) else { return };
-        let (grid, span) = (Grid { length, settings: risk.settings() }, self.open.span);
-        let market = self.market(grid, table);
+        let Some(grid) = self.grid(&table.all()[own].risk) else { return };
+        let (span, market) = (self.open.span, self.market(grid, table));
         let unjudged = &mut self.open.unjudged;
         self.open.sold.get_or_insert_with(|| {
             let traded = self.sales.sold_after(span.0);
@@ -205,7 +208,7 @@ impl Book {
         if table.all()[own].risk.loss_offset() != offset {
             table.edit(own).risk.set_loss_offset(offset);
         }
-        let shown = (self.open.loss[0] + 0.0, self.sound_open_loss().is_none(), self.open.marked_at);
+        let shown = (self.open.loss[0] + 0.0, self.open.waits_for_hedge(), self.open.marked_at);
         if table.all()[own].book.as_ref().is_some_and(|it| (it.open_loss, it.lacks_hedge, it.marked_at) != shown) {
             table.edit(own).book.iter_mut().for_each(|it| (it.open_loss, it.lacks_hedge, it.marked_at) = shown);
         }
@@ -245,7 +248,7 @@ impl Book {
         self.open.alarming_since = since.filter(|&since| self.lacks_hedge_since(since, table));
         // A hedge's first mark shows in the latest loss before it does in the confirmed one.
         let is_unsettled = is_alarming && risk.open_shock(&open).is_none() && !risk.would_pass_loss_limit(latest);
-        if self.sound_open_loss().is_some() && !is_unsettled {
+        if !self.open.waits_for_hedge() && !is_unsettled {
             table.edit(own).risk.observe_open(&open, context);
         }
         self.publish_open_loss(own, table);
@@ -259,10 +262,5 @@ impl Book {
         let inputs = look_up(self.layout.active_inputs(), table).into_iter().zip(self.weights.iter());
         let behind = inputs.filter(|(member, _)| is_behind(member)).map(|(_, weight)| weight);
         Profile::sum(self.weights.iter()).is_unhedged_without(&Profile::sum(behind))
-    }
-
-    /// Its loss in the open period, unless that waits for a hedge and so means nothing.
-    fn sound_open_loss(&self) -> Option<f64> {
-        (!self.open.lacks_hedge && self.open.alarming_since.is_none()).then_some(self.open.loss[1])
     }
 }

@@ -149,9 +149,9 @@ impl Book {
         let zeros = settings.levels.iter().map(|&level| settings.warm_up(level)).max().filter(|_| is_flat).unwrap_or(0);
         let was_current = self.values.replace(legs.iter().map(|leg| leg.size.amount).collect()).is_some();
         (self.progress.deadline, self.open) = (Time::MAX, Default::default());
-        if let Some(length) = own.risk.horizon().filter(|_| is_flat) {
+        if let Some(grid) = self.grid(&own.risk).filter(|_| is_flat) {
             self.progress.closed = own.risk.last_loss().map_or(Time::MIN, |last| last.time);
-            self.reset_open_period(&Members { series: Vec::new(), grid: Grid { length, settings } }, &[], false);
+            self.reset_open_period(&Members { series: Vec::new(), grid }, &[], false);
         }
         let (end, step) = (own.last_time().unwrap_or_default(), own.risk.horizon().unwrap_or(Span::DAY));
         let zero = |age: usize| Move { time: end - step.times(age as i64), loss: 0.0, is_gap: false };

@@ -107,13 +107,13 @@ impl Sales {
             let is_live = by_clock - newest <= grid.length.times(LIVE_WITHIN);
             let period = if newest < closed { closed + Span(1) } else { newest };
             let period = if is_live { period.max(by_clock) } else { period };
-            let change = |series: &Series, is_confirmed| grid.change(series, (period - Span(1), period), is_confirmed);
-            let (confirmed, unconfirmed) = (change(member, true), change(member, false));
+            let [confirmed, unconfirmed] =
+                [true, false].map(|is_confirmed| grid.change_in(member, period, is_confirmed));
             // What is no longer held may get no further tick, so only a wild one has to wait for that.
             let is_plain = (unconfirmed - confirmed).abs() < WILD * member.sampler.records().usual_move.get();
             let confirmed = if is_plain && !still_held.contains(name) { unconfirmed } else { confirmed };
             let is_close = !member.sampler.has_marks() && !grid.is_finer(member);
-            let fx_change = fx.and_then(|fx| table.get(fx)).map_or(0.0, |rate| change(rate, true));
+            let fx_change = fx.and_then(|fx| table.get(fx)).map_or(0.0, |rate| grid.change_in(rate, period, true));
             let latest = Price::Latest(Latest { time, is_close, confirmed, unconfirmed, fx: fx_change });
             let (from, price) = match newest == period {
                 true => (level(member, period - Span(1), grid), latest),
@@ -133,7 +133,7 @@ impl Sales {
         let is_followed = |sale: &mut Sale| sale.is_followed(member, grid);
         for mut sale in sales.extract_if(.., is_followed).collect::<Vec<_>>() {
             if let Price::Latest(latest) = sale.price {
-                let next = grid.change(member, (sale.period - Span(1), sale.period), false) - sale.shift(member, grid);
+                let next = grid.change_in(member, sale.period, false) - sale.shift(member, grid);
                 let unit_loss = Pricing::of(Some(member)).unit_loss(latest.nearest_to(next), latest.fx);
                 sale.price = Price::Settled(Size::ZERO.plus(unit_loss, sale.size));
             }
@@ -190,14 +190,16 @@ impl Sale {
         let (pricing, whole) = (members.pricing(leg), (after, until.min(self.period - Span(1))));
         let [mut change, fx_change] =
             [Some(member), rate].map(|it| it.map_or(0.0, |it| grid.change(it, whole, is_open)));
-        let (shift, present) =
-            (self.shift(member, grid), || grid.change(member, (self.period - Span(1), self.period), is_open));
+        let present = || grid.change_in(member, self.period, is_open);
         let part_at = |change: f64, fx: f64| Size::ZERO.plus(pricing.unit_loss(change, fx), self.size);
         let (shift, part) = match self.price {
             _ if self.period > until => (0.0, Size::ZERO),
-            Price::Settled(lost) => (shift, lost),
+            Price::Settled(lost) => (self.shift(member, grid), lost),
             Price::Latest(close) if close.is_close => (0.0, part_at(present(), close.fx)),
-            Price::Latest(mark) => (shift, part_at(mark.nearest_to(present() - shift), mark.fx)),
+            Price::Latest(mark) => {
+                let shift = self.shift(member, grid);
+                (shift, part_at(mark.nearest_to(present() - shift), mark.fx))
+            }
         };
         change += shift;
         let growth = (if pricing.is_relative { change + fx_change } else { 0.0 }).exp();

@@ -130,31 +130,7 @@ impl Book {
         if !table.all()[own].risk.is_within_limits() {
             self.measure_coverage(own, table);
         }
-        let mut start = table.all()[own].risk.history().moves_newest_first().next().map(|newest| newest.time);
-        let (older, recent) = added.split_at(added.len().saturating_sub(HELD_PERIODS));
-        let mut real = older.to_vec();
-        start = older.last().map(|entry| entry.time).or(start);
-        Move::by_period(recent)
-            .for_each(|period| real.extend(self.real_moves(start.replace(period[0].time), period, table)));
-        let risk = &mut table.edit(own).risk;
-        for (&entry, real) in added.iter().zip(real) {
-            let step = Loss::plain(entry.time, entry.loss);
-            risk.set_loss_offset(real.loss - entry.loss);
-            if entry.is_gap {
-                let since = risk.history().newest_time().unwrap_or(entry.time);
-                risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
-            } else {
-                risk.observe(&step, self.length, context);
-                if entry != newest {
-                    risk.check_limits_on_data(entry.time, false, context);
-                    context.observer.observed(risk);
-                }
-            }
-        }
-        let held = table.all()[own].risk.as_held();
-        if held.len() >= HELD_PERIODS && !self.sales.is_empty() {
-            Arc::make_mut(&mut self.sales).forget_through(held[0].real.time - Span(1));
-        }
+        self.observe(&added, own, table, context);
         let tolerance = match self.length.is_some_and(is_daily) {
             _ if self.layout.active_legs().len() > SMALL_BOOK || context.arrival.warm_start => LARGE_DRIFT,
             true => 0.0,
@@ -168,6 +144,34 @@ impl Book {
             let risk = &mut table.edit(own).risk;
             risk.check_limits_on_data(newest.time, false, context);
             context.observer.observed(risk);
+        }
+    }
+
+    /// Gives its series the periods that have closed. The limits on the last are left to the caller, which may revalue first.
+    fn observe(&mut self, added: &[Move], own: usize, table: &mut SeriesTable, context: &mut Context<'_>) {
+        let (older, recent) = added.split_at(added.len().saturating_sub(HELD_PERIODS));
+        let before = older.last().copied().or_else(|| table.all()[own].risk.history().moves_newest_first().next());
+        let (mut real, mut start) = (older.to_vec(), before.map(|entry| entry.time));
+        Move::by_period(recent)
+            .for_each(|period| real.extend(self.real_moves(start.replace(period[0].time), period, table)));
+        let risk = &mut table.edit(own).risk;
+        for (&entry, real) in added.iter().zip(real) {
+            let step = Loss::plain(entry.time, entry.loss);
+            risk.set_loss_offset(real.loss - entry.loss);
+            if entry.is_gap {
+                let since = risk.history().newest_time().unwrap_or(entry.time);
+                risk.observe_gap(&Gap { loss: step, since, looks_like_reset: false }, context);
+            } else {
+                risk.observe(&step, self.length, context);
+                if Some(&entry) != added.last() {
+                    risk.check_limits_on_data(entry.time, false, context);
+                    context.observer.observed(risk);
+                }
+            }
+        }
+        let held = table.all()[own].risk.as_held();
+        if held.len() >= HELD_PERIODS && !self.sales.is_empty() {
+            Arc::make_mut(&mut self.sales).forget_through(held[0].real.time - Span(1));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The life of an alarm: raised by an upward break, and ended by time, by a fall, by a further break or by a person.
 
-use super::RiskState;
+use super::{RiskState, remember};
 use crate::{
     engine::{
         Alarm, Context, Detail, Event, EventId, Measure, Outcome,
@@ -83,8 +83,7 @@ impl RiskState {
     pub(super) fn count_rise(&mut self, index: usize, event: Event, context: &mut Context<'_>) {
         let record = &mut self.monitors[index].record;
         record.breaks[Direction::Up as usize] += u64::from(!context.arrival.warm_start);
-        record.rises.drain(..(record.rises.len() + 1).saturating_sub(REMEMBERED_RISES));
-        record.rises.push(event.time);
+        remember(&mut record.rises, REMEMBERED_RISES, event.time);
         context.report(event);
     }
 

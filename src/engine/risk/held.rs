@@ -1,6 +1,6 @@
 //! A book's latest losses as it really had them, which are what its limits and shocks go by.
 
-use super::RiskState;
+use super::{RiskState, remember};
 use crate::{
     engine::{
         Context, Move,
@@ -33,8 +33,7 @@ impl RiskState {
 
     /// Call when a book's period has ended. `es` is what it had in that period.
     pub(super) fn keep_as_held(&mut self, time: Time, is_gap: bool, es: f64) {
-        self.as_held.drain(..(self.as_held.len() + 1).saturating_sub(HELD_PERIODS));
-        self.as_held.push(AsHeld { real: Move { time, loss: self.period_loss, is_gap }, es });
+        remember(&mut self.as_held, HELD_PERIODS, AsHeld { real: Move { time, loss: self.period_loss, is_gap }, es });
     }
 
     /// Its losses so far were for periods of another length.

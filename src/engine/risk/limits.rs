@@ -1,6 +1,6 @@
 //! Holds a series' figures against its limits.
 
-use super::RiskState;
+use super::{RiskState, remember};
 use crate::{
     engine::{Context, LimitReading, LimitState, LimitStatus, Measure, RaisedLimit},
     time::Time,
@@ -117,8 +117,7 @@ impl RiskState {
         let status = &mut self.limits[reading.measure as usize];
         if let Some(event) = &mut event {
             event.id = event.id.unlike(|id| status.told.contains(id));
-            status.told.drain(..(status.told.len() + 1).saturating_sub(REMEMBERED_EVENTS));
-            status.told.push(event.id.clone());
+            remember(&mut status.told, REMEMBERED_EVENTS, event.id.clone());
         }
         (status.state, status.acknowledged_share, status.breach_id) = (next, None, None);
         if next == LimitState::Breached {

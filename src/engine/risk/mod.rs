@@ -404,6 +404,12 @@ impl RiskState {
     }
 }
 
+/// Adds `item` to `latest`, and forgets all but the last `most`.
+fn remember<T>(latest: &mut Vec<T>, most: usize, item: T) {
+    latest.drain(..(latest.len() + 1).saturating_sub(most));
+    latest.push(item);
+}
+
 fn scaled(Risk { var, es }: Risk, factor: f64) -> Risk {
     Risk { var: var * factor, es: es * factor }
 }

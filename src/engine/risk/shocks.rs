@@ -1,6 +1,6 @@
 //! Single losses far beyond ES. One loss cannot prove a break, so it is reported for what it is, at once.
 
-use super::RiskState;
+use super::{RiskState, remember};
 use crate::{
     engine::{
         Context, Detail, Event, Monitor, Shock,
@@ -168,8 +168,7 @@ impl RiskState {
         let shocks = &mut self.shocks;
         event.id = event.id.unlike(|id| shocks.recent.iter().any(|shock| shock.1 == *id));
         (shocks.count, shocks.last) = (shocks.count + 1, context.arrival.clock);
-        shocks.recent.drain(..(shocks.recent.len() + 1).saturating_sub(REMEMBERED_SHOCKS));
-        shocks.recent.push((state, event.id.clone()));
+        remember(&mut shocks.recent, REMEMBERED_SHOCKS, (state, event.id.clone()));
         context.observer.event(event);
     }
 }
